@@ -1,0 +1,21 @@
+"""How code that ends up in libtidemark.so is compiled."""
+
+LIBRARY_COPTS = [
+    # The library links to libc alone.
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fno-threadsafe-statics",
+    "-fvisibility=hidden",
+    # Other TLS models may call malloc.
+    "-ftls-model=initial-exec",
+    # Blocks change type as they are freed and reused.
+    "-fno-strict-aliasing",
+    # The library defines functions that the fortified headers would redefine.
+    "-U_FORTIFY_SOURCE",
+    "-fno-stack-protector",
+    "-fomit-frame-pointer",
+    "-fno-plt",
+]
+
+def tidemark_library(name, copts = [], **attributes):
+    native.cc_library(name = name, copts = LIBRARY_COPTS + copts, **attributes)
