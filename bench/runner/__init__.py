@@ -1,0 +1,1 @@
+"""The benchmark runner: how programs are measured and how results are shown."""
