@@ -1,0 +1,5 @@
+cc_binary(
+    name = "tidemark",
+    visibility = ["//visibility:public"],
+    deps = ["//cli:main"],
+)

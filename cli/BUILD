@@ -1,0 +1,80 @@
+# In the order in which they run.
+PAGE_SCRIPTS = ["page/%s.js" % name for name in [
+    "common",
+    "sites",
+    "map",
+    "flame",
+    "charts",
+    "main",
+]]
+
+# The command's time goes into libdw and system calls, so its own code is compiled for a quick build.
+COPTS = [
+    "-O1",
+    "-g1",
+]
+
+exports_files([
+    "tidemark.1",
+    "tidemark.bash",
+])
+
+genrule(
+    name = "page",
+    srcs = [
+        "page/page.css",
+        "page/page.html",
+    ] + PAGE_SCRIPTS,
+    outs = ["page.inc"],
+    cmd = """
+        { printf 'R"page('
+          sed -e '/^@STYLE@$$/r $(location page/page.css)' %s -e '/^@[A-Z]*@$$/d' \
+              $(location page/page.html)
+          echo ')page"'
+        } >$@
+    """ % " ".join(["-e '/^@SCRIPT@$$/r $(location %s)'" % script for script in PAGE_SCRIPTS]),
+)
+
+genrule(
+    name = "profile_sources",
+    srcs = ["profile.proto"],
+    outs = [
+        "profile.pb.cc",
+        "profile.pb.h",
+    ],
+    cmd = "protoc --proto_path=$$(dirname $<) --cpp_out=$(RULEDIR) $<",
+)
+
+cc_library(
+    name = "profile",
+    srcs = ["profile.pb.cc"],
+    hdrs = ["profile.pb.h"],
+    copts = COPTS,
+    deps = ["//third_party:protobuf"],
+)
+
+cc_library(
+    name = "core",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["main.cc"],
+    ) + ["page.inc"],
+    hdrs = glob(["*.h"]),
+    copts = COPTS,
+    visibility = ["//tests/cli:__pkg__"],
+    deps = [
+        ":profile",
+        "//shim:options",
+        "//third_party:abseil_strings",
+        "//third_party:json",
+        "//third_party:libdw",
+    ],
+)
+
+cc_library(
+    name = "main",
+    srcs = ["main.cc"],
+    copts = COPTS,
+    visibility = ["//:__pkg__"],
+    deps = [":core"],
+)

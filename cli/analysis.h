@@ -1,0 +1,39 @@
+#ifndef TIDEMARK_CLI_ANALYSIS_H_
+#define TIDEMARK_CLI_ANALYSIS_H_
+
+#include <map>
+#include <vector>
+
+#include "cli/findings.h"
+#include "cli/report.h"
+#include "cli/suppressions.h"
+#include "cli/symbolizer.h"
+
+namespace tidemark::cli {
+
+// Merges reports into findings, which refer to the symbolizer's frames.
+class Analysis {
+ public:
+  Analysis(Symbolizer& symbolizer, Suppressions& suppressions)
+      : symbolizer_(symbolizer), suppressions_(suppressions) {}
+
+  void Add(Report report);
+  Findings Finish() &&;
+
+ private:
+  std::vector<bool> Suppress(Report& report, const std::vector<Stack>& stacks);
+  size_t AddSite(const Report::Site& site, const Stack& stack);
+  void AddGrowth(const Report& report, const Report::Growth& growth,
+                 const std::vector<size_t>& merged);
+  void AddStatistics(const Report& report);
+
+  Symbolizer& symbolizer_;
+  Suppressions& suppressions_;
+  Findings findings_;
+  std::map<StackIdentity, size_t> site_positions_;
+  std::map<std::pair<size_t, std::string>, size_t> growth_positions_;  // By site and root.
+};
+
+}  // namespace tidemark::cli
+
+#endif  // TIDEMARK_CLI_ANALYSIS_H_

@@ -1,0 +1,54 @@
+#ifndef TIDEMARK_CLI_REPORTER_H_
+#define TIDEMARK_CLI_REPORTER_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/arguments.h"
+#include "cli/findings.h"
+#include "cli/suppressions.h"
+#include "cli/symbolizer.h"
+
+// What run, scan and report share: from reports to output and an exit status.
+namespace tidemark::cli {
+
+inline constexpr Flag kFormatFlag = {"format", "text|json|html|pprof|folded|prometheus",
+                                     "What to write to standard output (default: text)."};
+inline constexpr Flag kSuppressionsFlag = {
+    "suppressions", "PATH", "A file of leak:PATTERN lines, as for LeakSanitizer, to leave out."};
+inline constexpr Flag kDebugDirFlag = {
+    "debug-dir", "DIR", "Also look here for binaries and debug files. May be repeated."};
+inline constexpr Flag kErrorExitcodeFlag = {
+    "error-exitcode", "1..255", "Exit with this status if anything leaked that is not suppressed."};
+
+// The constructor checks the flags above, so make it before any long work.
+class Reporter {
+ public:
+  explicit Reporter(const Arguments& arguments, const std::vector<std::string>& more_places = {});
+
+  // In place of the flag's file.
+  void UseSuppressions(const std::string& path) { suppressions_ = Suppressions::Read(path); }
+
+  Findings Analyse(std::vector<Report> reports);
+  Findings AnalyseFiles(const std::vector<std::string>& paths);
+
+  void Print(const Findings& findings) const;
+  int ExitStatus(const Findings& findings, int otherwise) const;
+
+ private:
+  std::string (*format_)(const Findings&);
+  std::optional<int> error_exit_status_;
+  Suppressions suppressions_;
+  Symbolizer symbolizer_;
+};
+
+// The --debug-dir values, checked.
+std::vector<std::string> DebugPlaces(const Arguments& arguments);
+
+// The totals and the worst sites, and the command that shows the rest, on standard error.
+void PrintSummary(const Findings& findings, const Arguments& arguments);
+
+}  // namespace tidemark::cli
+
+#endif  // TIDEMARK_CLI_REPORTER_H_
