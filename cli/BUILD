@@ -50,6 +50,7 @@ cc_library(
     srcs = ["profile.pb.cc"],
     hdrs = ["profile.pb.h"],
     copts = COPTS,
+    linkstatic = True,
     deps = ["//third_party:protobuf"],
 )
 
@@ -61,7 +62,8 @@ cc_library(
     ) + ["page.inc"],
     hdrs = glob(["*.h"]),
     copts = COPTS,
-    visibility = ["//tests/cli:__pkg__"],
+    linkstatic = True,
+    visibility = ["//tests:__subpackages__"],
     deps = [
         ":profile",
         "//shim:options",
@@ -75,6 +77,7 @@ cc_library(
     name = "main",
     srcs = ["main.cc"],
     copts = COPTS,
+    linkstatic = True,
     visibility = ["//:__pkg__"],
     deps = [":core"],
 )

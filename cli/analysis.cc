@@ -89,7 +89,9 @@ std::vector<bool> Analysis::Suppress(Report& report, const std::vector<Stack>& s
            *patterns[structure.site]);
     }
   }
-  return std::vector<bool>(patterns.begin(), patterns.end());
+  std::vector<bool> matched(patterns.size());
+  for (size_t i = 0; i < patterns.size(); ++i) matched[i] = patterns[i].has_value();
+  return matched;
 }
 
 size_t Analysis::AddSite(const Report::Site& site, const Stack& stack) {

@@ -24,6 +24,7 @@ struct Command {
   const char* examples;
   int (*run)(const Arguments&);         // Returns the exit status.
   bool operands_are_a_command = false;  // So its flags are not ours.
+  bool hidden = false;                  // Only the library calls it.
 };
 
 // The command line after the command's name.

@@ -9,8 +9,8 @@ std::string FormatFolded(const Findings& findings) {
   for (size_t position : findings.RankSites()) {
     const Site& site = findings.sites[position];
     std::string stack = site.stack.empty() ? kNoStack : "";
-    for (auto frame = site.stack.rbegin(); frame != site.stack.rend(); ++frame) {
-      std::string name = (*frame)->Name();
+    for (size_t depth = site.stack.size(); depth-- > 0;) {
+      std::string name = site.stack[depth]->Name();
       std::replace(name.begin(), name.end(), ';', ':');  // The format has no escapes.
       stack += (stack.empty() ? "" : ";") + name;
     }

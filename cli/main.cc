@@ -23,7 +23,7 @@ std::string Overview(const std::vector<Command>& commands) {
       "Usage: tidemark COMMAND [OPTION...]\n\n"
       "Runs programs on the Tidemark allocator, and shows what they leak.\n\nCommands:\n";
   for (const Command& command : commands) {
-    absl::StrAppendFormat(&text, "  %-14s%s\n", command.name, command.summary);
+    if (!command.hidden) absl::StrAppendFormat(&text, "  %-8s%s\n", command.name, command.summary);
   }
   return text +
          "\nExamples:\n"
@@ -35,7 +35,7 @@ std::string Overview(const std::vector<Command>& commands) {
 
 int Dispatch(int argc, char** argv) {
   const std::vector<Command> commands = {RunCommand(), ScanCommand(), ReportCommand(),
-                                         UnsuppressedCommand()};
+                                         DoctorCommand(), UnsuppressedCommand()};
   const std::string first = argc > 1 ? argv[1] : "";
   if (first == "--version") return Print(absl::StrFormat("tidemark %s\n", kVersion));
   const bool wants_help = first == "--help" || first == "-h" || first == "help";
@@ -44,7 +44,7 @@ int Dispatch(int argc, char** argv) {
   const std::string name = wants_help ? argv[2] : first;
   std::string valid;
   for (const Command& command : commands) {
-    valid += command.name + std::string(", ");
+    if (!command.hidden) valid += command.name + std::string(", ");
     if (name != command.name) continue;
     if (wants_help) return Print(Help(command));
     const Arguments arguments(command, argc - 1, argv + 1);

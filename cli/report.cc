@@ -67,6 +67,7 @@ Scan ReadScan(const JsonValue& value) {
 Process ReadProcess(const JsonValue& value) {
   Process process;
   process.pid = value["pid"].Unsigned();
+  if (value.Has("first_pid")) process.first_pid = value["first_pid"].Unsigned();
   process.executable = ReadText(value["executable"]);
   process.started_unix_ms = value["started_unix_ms"].Unsigned();
   process.uptime_ms = value["uptime_ms"].Unsigned();

@@ -45,6 +45,7 @@ struct Scan {
 struct Process {
   std::string report_name;  // The file that it was read from.
   uint64_t pid = 0;
+  std::optional<uint64_t> first_pid;  // Of the process that its family started with.
   std::string executable;
   uint64_t started_unix_ms = 0;
   uint64_t uptime_ms = 0;

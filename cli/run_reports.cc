@@ -76,7 +76,8 @@ std::vector<Report> RunReports::Collect(uint64_t first_pid) const {
       const Process& process = report.process;
       const bool is_first = process.pid == first_pid;
       const auto path_of = is_first ? FirstPath : DescendantPath;
-      // An older process may be rewriting its own report in the same directory.
+      // Another run, older or newer, may be writing reports in the same directory.
+      if (process.first_pid.value_or(first_pid) != first_pid) continue;
       if (process.started_unix_ms < started_unix_ms_) continue;
       if (path != path_of(output_, std::to_string(process.pid))) continue;
       reports.insert(is_first ? reports.begin() : reports.end(), std::move(report));

@@ -86,7 +86,7 @@ RunningProcess::RunningProcess(int id) : pid_(id), name_(absl::StrCat("process "
 
 std::string RunningProcess::StatusField(const char* name) const {
   for (absl::string_view line : absl::StrSplit(status_, '\n')) {
-    if (absl::ConsumePrefix(&line, absl::StrCat(name, ":\t"))) return std::string(line);
+    if (absl::ConsumePrefix(&line, absl::StrCat(name, ":\t"))) return std::string{line};
   }
   throw Error(absl::StrCat("/proc gives no ", name, " for ", name_));
 }

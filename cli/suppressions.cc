@@ -63,7 +63,7 @@ Suppressions Suppressions::Parse(const std::string& name, const std::string& con
       refuse(absl::StrCat("beyond the limit of ", kMaxPatterns, " patterns"));
     }
     // The names that it will meet are printable too.
-    const std::string printable = Printable(std::string(pattern));
+    const std::string printable = Printable(std::string{pattern});
     suppressions.patterns_.push_back({printable, ToWildcard(printable)});
   }
   return suppressions;

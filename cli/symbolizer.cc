@@ -75,8 +75,9 @@ std::vector<Stack> Symbolizer::NameStacks(const Report& report) {
     Stack& stack = stacks.emplace_back();
     for (const Address& address : site.frames) {
       if (stack.empty() && is_ours(address)) continue;
-      for (const Frame& frame : FramesAt(module_of(address), address.value))
+      for (const Frame& frame : FramesAt(module_of(address), address.value)) {
         stack.push_back(&frame);
+      }
     }
   }
   return stacks;

@@ -26,7 +26,7 @@ _tidemark() {
 
   # Bash splits --flag=value into three words.
   if ((COMP_CWORD == 1)); then
-    _tidemark_offer -W 'run scan report doctor unsuppressed --help --version' -- "$word"
+    _tidemark_offer -W 'run scan report doctor --help --version' -- "$word"
   elif [[ $command == run && " ${COMP_WORDS[*]:2:COMP_CWORD-2} " == *' -- '* ]]; then
     [[ $previous != -- || $word == */* ]] || _tidemark_offer -c -- "$word"
   elif [[ $word == = ]]; then

@@ -22,7 +22,7 @@ int ListUnsuppressed(const Arguments& arguments) {
   for (size_t i = 0; i < stacks.size(); ++i) {
     const bool unreadable = std::any_of(stacks[i].begin(), stacks[i].end(),
                                         [](const Frame* frame) { return frame->unreadable; });
-    if (unreadable || suppressions.Match(stacks[i])) continue;
+    if (stacks[i].empty() || unreadable || suppressions.Match(stacks[i])) continue;
     ids += std::to_string(report.sites[i].id) + "\n";
   }
   WriteAll(STDOUT_FILENO, "standard output", ids);
@@ -37,7 +37,8 @@ Command UnsuppressedCommand() {
           .summary = "List the ids of a report's sites that match no suppression",
           .flags = {kSuppressionsFlag, kDebugDirFlag},
           .examples = "  tidemark unsuppressed --suppressions=known.supp tidemark.4242.json\n",
-          .run = ListUnsuppressed};
+          .run = ListUnsuppressed,
+          .hidden = true};
 }
 
 }  // namespace tidemark::cli

@@ -33,7 +33,11 @@ for (const frame of report.frame_table) {
   frame.place = frame.file ? `${frame.file}:${frame.line}` : address;
 }
 const frameAt = (position) => report.frame_table[position] ?? {name: '(no stack)', place: ''};
-const origin = (position) => `${frameAt(position).name}  ${frameAt(position).place}`;
+
+function origin(position) {
+  const {name, place} = frameAt(position);
+  return name === place ? name : `${name}  ${place}`;
+}
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 

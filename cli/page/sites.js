@@ -36,7 +36,7 @@ class SiteList {
       const rate = site.bytes_per_second ? ` · ${readableBytes(site.bytes_per_second)}/s` : '';
       const row = element(
           'button', 'site', element('b', '', frame.name), element('b', '', readableBytes(site.bytes)),
-          element('span', 'faint', baseName(frame.place)),
+          element('span', 'faint', frame.place === frame.name ? '' : baseName(frame.place)),
           element('span', 'faint', count(site.blocks, 'block') + rate), share);
       row.ariaPressed = position === this.chosen;
       row.onclick = () => this.choose(position === this.chosen ? undefined : position);

@@ -1,0 +1,63 @@
+#!/usr/bin/python3
+"""The formats of other tools, read back by those tools."""
+
+import subprocess
+import unittest
+
+from prometheus_client.parser import text_string_to_metric_families
+from support import FIXTURE, CommandTest, Sample, module, report, site, tally
+
+SAMPLE = Sample()
+AWKWARD = report([site(1, [[0, "0x10"]])], modules=[module('/a;b "c" \\d\n')])
+
+
+class FormatsTest(CommandTest):
+    def pprof(self, contents, *flags):
+        profile = self.tidemark("report", "--format=pprof", self.write(contents), text=False).stdout
+        self.assertEqual(profile[:2], b"\x1f\x8b")
+        return subprocess.check_output(
+            ["go", "tool", "pprof", "-unit=B", *flags, self.write(profile, "leaks.pb.gz")],
+            cwd=self.directory, text=True)
+
+    def metrics(self, contents):
+        families = text_string_to_metric_families(self.text(contents, "--format=prometheus"))
+        return [sample for family in families for sample in family.samples]
+
+    def test_pprof(self):
+        contents = SAMPLE.report(7001, SAMPLE.site(7004, reclaimed=tally(3, 1000)))
+        self.assertRegex(self.pprof(contents, "-top"), r"8004B .* shop::LoseAfterStrdup")
+        self.assertRegex(self.pprof(contents, "-top", "-sample_index=reclaimed_space"),
+                         r"1000B .* shop::LoseAfterStrdup")
+        self.assertRegex(self.pprof(contents, "-traces", "-lines"),
+                         rf"7001B +shop::Obtain .*\n +shop::AddLabel \S+:{Sample.line(7001)} "
+                         r"\(inline\)\n +shop::Cart<>::Fill")
+
+    def test_pprof_is_not_sent_to_a_terminal(self):
+        self.assertIn("redirect it", self.on_terminal("report", "--format=pprof", FIXTURE))
+
+    def test_folded(self):
+        self.assertRegex(self.text(SAMPLE.report(7001), "--format=folded"),
+                         r"^_start;.*;main;shop::Cart<>::Fill;shop::AddLabel;shop::Obtain 7001\n$")
+        self.assertEqual(self.text(AWKWARD, "--format=folded"), 'a:b "c" \\d\\x0a+0x10 100\n')
+
+    def test_prometheus(self):
+        values = {(each.name, *each.labels.values()): each.value
+                  for each in self.metrics(FIXTURE.read_text())}
+        self.assertEqual(values["tidemark_leaked_bytes", "server"], 4096)
+        self.assertEqual(values["tidemark_cycles_total", "server", "young"], 6)
+        self.assertEqual(values["tidemark_scan_pause_seconds", "server"], 0.0015)
+        self.assertEqual(values["tidemark_scan_timestamp_seconds", "server"], 1700000012)
+
+    def test_prometheus_labels_stay_text(self):
+        labels = [each.labels.get("function") for each in self.metrics(AWKWARD)]
+        self.assertIn('a;b "c" \\d\\x0a+0x10', labels)
+
+    def test_prometheus_series_are_few_and_distinct(self):
+        sites = [site(n, [[0, hex(n // 2)], [0, hex(n)]], size=n) for n in range(2, 402)]
+        lost = [each for each in self.metrics(report(sites)) if "site_lost" in each.name]
+        self.assertEqual(len(lost), 100)
+        self.assertEqual(max(each.value for each in lost), 400 + 401)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,130 @@
+"""Runs the command, and makes report files for it."""
+
+import copy
+import json
+import os
+import pty
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path("tests/cli").absolute()  # In the runfiles, where Bazel starts a test.
+TIDEMARK = str(Path("tidemark").absolute())
+FIXTURE = HERE / "format_1.json"
+
+
+def tally(blocks=0, size=0):
+    return {"blocks": blocks, "bytes": size}
+
+
+def site(number, frames=(), size=100, blocks=1, **keys):
+    return {"id": number, "frames": list(frames), "leaked": tally(blocks, size),
+            "reclaimed": tally(), "first_seen_ms": 1000, "last_seen_ms": 1000,
+            "first_seen_bytes": size, "hides_pointers": False, **keys}
+
+
+def page(number, **keys):
+    return {"address": hex(0x7000_0000_0000 + (number << 21)), "type": "small", "size": 1 << 21,
+            "region": None, "live_bytes": 1 << 20, "leaked_bytes": 0, "reclaimed_bytes": 0,
+            "released": False, "sites": [], **keys}
+
+
+def module(path):
+    if not os.path.exists(path):
+        return {"path": str(path), "build_id": "", "size": 0, "mtime": 0}
+    notes = subprocess.run(["readelf", "-n", path], capture_output=True, text=True).stdout
+    build_id = re.search(r"Build ID: (\w+)", notes)
+    return {"path": str(path), "build_id": build_id[1] if build_id else "",
+            "size": os.stat(path).st_size, "mtime": int(os.stat(path).st_mtime)}
+
+
+def report(sites=(), **keys):
+    """The fixture, with these sites and keys in place of its findings."""
+    totals = {kind: tally(sum(each[kind]["blocks"] for each in sites),
+                          sum(each[kind]["bytes"] for each in sites))
+              for kind in ("leaked", "reclaimed")}
+    totals["reclaimed"]["pages"] = 0
+    return {**json.loads(FIXTURE.read_text()), **totals, "sites": list(sites), "structures": [],
+            "growing": [], "pages": [], "notes": [], **copy.deepcopy(keys)}
+
+
+class Sample:
+    """A build of sample.cc, and the stacks of its allocations by size."""
+
+    PATH = HERE / "sample"
+
+    def __init__(self, program=PATH):
+        self.program = Path(program).absolute()
+        printed = subprocess.run([self.program], env={"LD_PRELOAD": str(HERE / "libtidemark.so")},
+                                 capture_output=True, text=True, check=True).stdout
+        rows = [line.split("\t") for line in printed.splitlines()]
+        paths = sorted({path for row in rows for path in row[1::2]})
+        self.modules = [module(path) for path in paths]
+        self.module = paths.index(str(self.program))
+        self.stacks = {int(row[0]): [[paths.index(path), address]
+                                     for path, address in zip(row[1::2], row[2::2])]
+                       for row in rows}
+
+    def site(self, mark, **keys):
+        return site(mark, self.stacks[mark], **{"size": mark, **keys})
+
+    def report(self, *sites, **keys):
+        """A site may be given as just its size."""
+        sites = [self.site(each) if isinstance(each, int) else each for each in sites]
+        return report(sites, modules=self.modules, **keys)
+
+    @staticmethod
+    def line(comment):
+        lines = (HERE / "sample.cc").read_text().splitlines()
+        return next(n for n, text in enumerate(lines, 1) if text.endswith(f"// {comment}"))
+
+
+class CommandTest(unittest.TestCase):
+    """Each test has a directory of its own, in which the command runs."""
+
+    command = TIDEMARK
+
+    def setUp(self):
+        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def write(self, contents, name="report.json"):
+        if isinstance(contents, dict):
+            contents = json.dumps(contents)
+        path = self.directory / name
+        path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        return name
+
+    def tidemark(self, *arguments, status=0, env=None, text=True, **options):
+        result = subprocess.run([self.command, *map(str, arguments)], cwd=self.directory,
+                                env={**os.environ, **(env or {})}, capture_output=True, text=text,
+                                **options)
+        self.assertEqual(result.returncode, status, result.stderr)
+        return result
+
+    def text(self, contents, *flags):
+        return self.tidemark("report", *flags, self.write(contents)).stdout
+
+    def json(self, contents, *flags):
+        return json.loads(self.text(contents, "--format=json", *flags))
+
+    def assert_refused(self, arguments, *expected, status=1, **options):
+        result = self.tidemark(*arguments, status=status, **options)
+        self.assertEqual(result.stdout, "")
+        self.assertEqual(len(result.stderr.splitlines()), 1, result.stderr)
+        for part in expected:
+            self.assertIn(part, result.stderr)
+
+    def on_terminal(self, *arguments, **env):
+        ours, theirs = pty.openpty()
+        with subprocess.Popen([self.command, *arguments], cwd=self.directory, stdout=theirs,
+                              stderr=theirs, env={"TERM": "xterm", **env}):
+            os.close(theirs)
+            shown = b""
+            try:
+                while True:
+                    shown += os.read(ours, 4096)
+            except OSError:  # The command has closed the terminal.
+                os.close(ours)
+        return shown.decode()
