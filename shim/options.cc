@@ -23,9 +23,9 @@ std::string_view After(std::string_view text, size_t position) {
 
 std::string_view Trim(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  size_t size = text.find_last_not_of(kSpace) + 1;
-  if (size > 0 && text[size - 1] == '\\') ++size;  // An escaped space stays.
-  return Head(text, size);
+  const size_t size = text.find_last_not_of(kSpace) + 1;
+  const size_t backslashes = size - (Head(text, size).find_last_not_of('\\') + 1);
+  return Head(text, size + backslashes % 2);  // An escaped space stays.
 }
 
 size_t FindSeparator(std::string_view text) {

@@ -1,0 +1,57 @@
+#include <clocale>
+
+#include "cli/error.h"
+#include "cli/report.h"
+#include "tests/fuzz/require.h"
+
+namespace tidemark::cli {
+namespace {
+
+// The rest of the command follows these references without a check.
+void CheckReferences(const Report& report) {
+  const auto check_site = [&](size_t site) { Require(site < report.sites.size(), "sites exist"); };
+  const auto check_address = [&](const Address& address) {
+    Require(!address.module || *address.module < report.modules.size(), "modules exist");
+  };
+  for (const Report::Site& site : report.sites) {
+    for (const Address& frame : site.frames) check_address(frame);
+  }
+  for (const Report::Structure& structure : report.structures) {
+    check_site(structure.site);
+    for (const Report::Member& member : structure.members) check_site(member.site);
+  }
+  for (const Report::Growth& growth : report.growing) {
+    check_site(growth.site);
+    check_address(growth.root.at);
+    for (size_t site : growth.path) check_site(site);
+  }
+  for (const Page& page : report.pages) {
+    for (size_t site : page.sites) check_site(site);
+  }
+}
+
+void CheckText(const Report& report) {
+  std::string text = report.process.executable + report.process.leaks + report.cycles.marking;
+  for (const std::string& note : report.notes) text += note;
+  for (const Region& region : report.regions) text += region.name;
+  for (const Page& page : report.pages) text += page.type + page.region.value_or("");
+  for (const Report::Growth& growth : report.growing) text += growth.root.kind;
+  for (const auto& [phase, time] : report.cycles.phase_us) text += phase;
+  Require(HasNoControlCharacters(text), "text is printable");
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  [[maybe_unused]] static const char* locale = std::setlocale(LC_CTYPE, "C.UTF-8");
+  try {
+    const Report report = ParseReport("file", {data, size});
+    CheckReferences(report);
+    CheckText(report);
+  } catch (const Error& error) {
+    Require(std::string_view(error.what()).starts_with("file: "), "a complaint names the file");
+  }
+  return 0;
+}
+
+}  // namespace tidemark::cli
