@@ -1,0 +1,13 @@
+load("//:library.bzl", "tidemark_library")
+
+tidemark_library(
+    name = "allocator",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//gc:__pkg__",
+        "//profiler:__pkg__",
+        "//shim:__pkg__",
+        "//tests:__subpackages__",
+    ],
+)

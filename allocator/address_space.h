@@ -1,0 +1,89 @@
+#ifndef TIDEMARK_ALLOCATOR_ADDRESS_SPACE_H_
+#define TIDEMARK_ALLOCATOR_ADDRESS_SPACE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "allocator/bits.h"
+#include "allocator/geometry.h"
+#include "allocator/lock.h"
+#include "allocator/metadata_arena.h"
+#include "allocator/relaxed.h"
+#include "allocator/span_table.h"
+
+namespace tidemark {
+
+// Whether memory is expected to be used throughout, so that huge pages waste nothing.
+enum class Backing : uint8_t {
+  kSparse,
+  kDense,
+  kDenseInside,  // All but the first and last granule: stacks and buffers use only one end.
+};
+
+// Hands out the granules of a window. A granule is used or free; a free one is dirty (perhaps
+// resident), clean (zero) or unmapped. Dirty ones are reused first, since page faults cost most.
+class AddressSpace {
+ public:
+  struct Extent {
+    Range memory;
+    size_t dirty_bytes;
+    uint64_t dirty_granules;  // Of the first 64.
+  };
+
+  AddressSpace(Range window, SpanTable& table, MetadataArena& metadata);
+  ~AddressSpace();
+
+  std::optional<Extent> Acquire(size_t bytes, size_t alignment, Backing backing);
+  std::optional<Extent> AcquireAt(Range memory, Backing backing);
+  void Release(Range memory, bool dirty);
+
+  // Moves the contents of `from` to `to` without copying them, and releases `from`.
+  void MoveAndRelease(Range from, uintptr_t to);
+
+  // Returns dirty granules to the kernel, highest first, and says how many bytes.
+  size_t Purge(size_t bytes);
+  // For when a limit on the address space is reached.
+  void UnmapAllFree();
+
+  // False for someone else's mapping inside the window.
+  bool Owns(uintptr_t address);
+  void ForEachMappedRange(absl::FunctionRef<void(Range)> visit);
+
+  // All that has ever been handed out lies in here.
+  Range extent() const { return MemoryOf(0, frontier_.get()); }
+  Range window() const { return window_; }
+  size_t dirty_bytes() const { return dirty_granules_.get() * kGranuleBytes; }
+  size_t used_bytes() const { return used_granules_.get() * kGranuleBytes; }
+  void ForEachLock(LockVisitor visit) { visit(lock_); }
+
+ private:
+  size_t GranuleOf(uintptr_t address) const { return (address - window_.start) >> kGranuleShift; }
+  Range MemoryOf(size_t first, size_t end) const {
+    return {window_.start + (first << kGranuleShift), window_.start + (end << kGranuleShift)};
+  }
+
+  size_t AlignGranule(size_t granule, size_t alignment) const;
+  size_t FindMostDirty(size_t count, size_t alignment) const;
+  size_t FindFree(size_t count, size_t alignment) const;
+  os::MapResult Map(size_t first, size_t end);
+  Extent Take(size_t first, size_t end, Backing backing);
+  void Unmap(size_t first, size_t end);
+  void MarkClean(size_t first, size_t end);
+
+  Lock lock_;
+  const Range window_;
+  SpanTable& table_;
+  size_t granules_ = 0;
+  Bitmap used_;  // With !mapped_: occupied by someone else.
+  Bitmap dirty_;
+  Bitmap mapped_;
+  Relaxed<size_t> frontier_;
+  Relaxed<size_t> dirty_granules_;
+  Relaxed<size_t> used_granules_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_ALLOCATOR_ADDRESS_SPACE_H_

@@ -1,0 +1,264 @@
+#include "allocator/arena.h"
+
+#include <bit>
+
+#include "allocator/bits.h"
+#include "allocator/os.h"
+#include "allocator/size_classes.h"
+
+namespace tidemark {
+namespace {
+
+constexpr uint64_t kAllSegments = ~uint64_t{0};
+// Arenas tell the heap about their dirty segments in steps, to keep off its cache line.
+constexpr size_t kReportingStep = 512 * kKiB;
+
+uint64_t SegmentsOfGranule(const Page& page, size_t granule) {
+  const size_t count = kGranuleBytes / page.segment_bytes();
+  return BitRun(granule * count, count);
+}
+
+}  // namespace
+
+Arena::~Arena() {
+  while (Span* span = spare_spans_.PopFront()) pages_.metadata.Delete(span);
+  pages_.dirty_segment_bytes.subtract(reported_dirty_bytes_);
+}
+
+Span* Arena::NewSpan(size_t size_class, Backing backing) {
+  const auto [block_bytes, segments] = kSizeClasses[size_class];
+  return NewSpanIn(backing == Backing::kSparse ? sparse_small_ : dense_small_, segments,
+                   block_bytes, static_cast<uint8_t>(size_class));
+}
+
+Span* Arena::NewBigSpan(size_t bytes, size_t alignment, Backing backing) {
+  if (bytes > kMaxBlock) return nullptr;
+  const size_t block_bytes = AlignUp(std::max<size_t>(bytes, 1), kBigBlockStep);
+  if (block_bytes <= kMaxMediumBlock && alignment <= kMediumSegmentBytes) {
+    const size_t segments = DivideUp(block_bytes, kMediumSegmentBytes);
+    // Near a limit on the address space, a large page may fit where a medium one does not.
+    if (Span* span = NewSpanIn(medium_, segments, block_bytes, Span::kNoClass)) return span;
+  }
+  return NewLargeSpan(block_bytes, alignment, backing);
+}
+
+bool Arena::Release(Span& span) {
+  Page& page = *span.page;
+  const size_t first = span.first_segment, count = span.segments;
+  Unpublish(span);
+  if (page.type == PageType::kLarge) {
+    pages_.space.Release(page.memory, /*dirty=*/true);
+    DeletePage(page);
+    return true;
+  }
+  ReturnSegments(page, first, count);
+  if (page.free_segments != kAllSegments) return false;
+  ReleaseEmptyPage(page);
+  return true;
+}
+
+bool Arena::Resize(Span& span, size_t bytes) {
+  if (bytes > kMaxBlock) return false;
+  bytes = AlignUp(bytes, kBigBlockStep);
+  const bool resized =
+      span.page->type == PageType::kLarge ? ResizeLarge(span, bytes) : ResizeMedium(span, bytes);
+  if (resized) span.grid.block_bytes = bytes;
+  return resized;
+}
+
+void Arena::MoveAndRelease(Span& from, uintptr_t to) {
+  Page& page = *from.page;
+  Unpublish(from);
+  pages_.space.MoveAndRelease(page.memory, to);
+  DeletePage(page);
+}
+
+void Arena::Trim() {
+  const size_t excess = pages_.ExcessDirtyBytes();
+  if (excess == 0) return;
+  size_t purged = pages_.space.Purge(excess);
+  if (purged < excess) purged += PurgeSegments(excess - purged);
+  if (purged == 0) return;
+  const int64_t now = os::Now();
+  pages_.budget.Decay(now);
+  pages_.budget.OnPurged(purged, now);
+}
+
+size_t Arena::PurgeSegments(size_t bytes) {
+  const size_t before = dirty_bytes_;
+  while (before - dirty_bytes_ < bytes && !dirty_pages_.empty()) {
+    Page& page = *dirty_pages_.first();
+    ForEachRun(page.dirty_segments,
+               [&](size_t first, size_t count) { os::Purge(page.Segments(first, count)); });
+    SetDirtySegments(page, 0);
+  }
+  return before - dirty_bytes_;
+}
+
+Span* Arena::NewSpanIn(SegmentPool& pool, size_t segments, size_t block_bytes, uint8_t size_class) {
+  if (!ReserveSpanRecord()) return nullptr;
+  Page* page = pool.FindPage(segments);
+  if (page == nullptr) {
+    page = NewPage(pool.type(), pool.page_bytes(), kGranuleBytes, pool.backing(), nullptr);
+    if (page == nullptr) return nullptr;
+    page->pool = &pool;
+    pool.SetFreeSegments(*page, kAllSegments);
+  }
+  const size_t first = SegmentPool::ChooseSegments(*page, segments);
+  const bool zeroed = TakeSegments(*page, first, segments);
+  return Publish(*page, first, segments, block_bytes, size_class, zeroed);
+}
+
+Span* Arena::NewLargeSpan(size_t block_bytes, size_t alignment, Backing backing) {
+  if (!ReserveSpanRecord()) return nullptr;
+  bool zeroed = false;
+  Page* page = NewPage(PageType::kLarge, AlignUp(block_bytes, kGranuleBytes),
+                       std::max(alignment, kGranuleBytes), backing, &zeroed);
+  return page == nullptr ? nullptr : Publish(*page, 0, 1, block_bytes, Span::kNoClass, zeroed);
+}
+
+bool Arena::ReserveSpanRecord() {
+  if (!spare_spans_.empty()) return true;
+  Span* span = pages_.metadata.New<Span>();
+  if (span != nullptr) spare_spans_.PushFront(span);
+  return span != nullptr;
+}
+
+Span* Arena::Publish(Page& page, size_t first, size_t segments, size_t block_bytes,
+                     uint8_t size_class, bool zeroed) {
+  Span* span = new (spare_spans_.PopFront()) Span;
+  const Range memory = page.Segments(first, segments);
+  span->grid = size_class == Span::kNoClass ? BlockGrid::Single(memory.start, block_bytes)
+                                            : BlockGrid::Of(memory, block_bytes);
+  span->carved.set(size_class == Span::kNoClass ? 1 : 0);
+  span->size_class = size_class;
+  span->zeroed = zeroed;
+  span->page = &page;
+  span->serial = ++next_serial_;
+  span->first_segment = static_cast<uint8_t>(first);
+  span->segments = static_cast<uint8_t>(segments);
+  page.span_starts |= BitAt(first);
+  pages_.table.Set(memory, span);
+  return span;
+}
+
+void Arena::Unpublish(Span& span) {
+  pages_.table.Set(MemoryOf(span), nullptr);
+  span.page->span_starts &= ~BitAt(span.first_segment);
+  span.serial = 0;
+  spare_spans_.PushFront(&span);
+}
+
+Page* Arena::NewPage(PageType type, size_t bytes, size_t alignment, Backing backing, bool* zeroed) {
+  Page* page = pages_.metadata.New<Page>();
+  if (page == nullptr) return nullptr;
+  const auto extent = pages_.space.Acquire(bytes, alignment, backing);
+  if (!extent) {
+    pages_.metadata.Delete(page);
+    return nullptr;
+  }
+  page->memory = extent->memory;
+  page->type = type;
+  page->arena = this;
+  all_pages_.PushBack(page);
+  if (type == PageType::kLarge) {
+    *zeroed = extent->dirty_bytes == 0;
+    NoteFreshMemory(bytes - extent->dirty_bytes);
+  } else {
+    uint64_t dirty = 0;
+    ForEachBit(extent->dirty_granules,
+               [&](size_t granule) { dirty |= SegmentsOfGranule(*page, granule); });
+    SetDirtySegments(*page, dirty);
+  }
+  return page;
+}
+
+void Arena::DeletePage(Page& page) {
+  all_pages_.Remove(&page);
+  pages_.metadata.Delete(&page);
+}
+
+void Arena::ReleaseEmptyPage(Page& page) {
+  const uint64_t dirty = page.dirty_segments;
+  SetDirtySegments(page, 0);
+  page.pool->SetFreeSegments(page, 0);
+  for (size_t granule = 0; granule < page.memory.size() / kGranuleBytes; ++granule) {
+    pages_.space.Release(Range::Sized(page.memory.start + granule * kGranuleBytes, kGranuleBytes),
+                         (dirty & SegmentsOfGranule(page, granule)) != 0);
+  }
+  DeletePage(page);
+}
+
+// Returns whether they are all zeros.
+bool Arena::TakeSegments(Page& page, size_t first, size_t count) {
+  const uint64_t taken = BitRun(first, count);
+  const uint64_t clean = taken & ~page.dirty_segments;
+  page.pool->SetFreeSegments(page, page.free_segments & ~taken);
+  SetDirtySegments(page, page.dirty_segments & ~taken);
+  NoteFreshMemory(std::popcount(clean) * page.segment_bytes());
+  return clean == taken;
+}
+
+void Arena::ReturnSegments(Page& page, size_t first, size_t count) {
+  page.pool->SetFreeSegments(page, page.free_segments | BitRun(first, count));
+  SetDirtySegments(page, page.dirty_segments | BitRun(first, count));
+}
+
+void Arena::SetDirtySegments(Page& page, uint64_t dirty_segments) {
+  if (dirty_segments == page.dirty_segments) return;
+  if (page.dirty_segments != 0) dirty_pages_.Remove(&page);
+  if (dirty_segments != 0) dirty_pages_.PushBack(&page);
+  dirty_bytes_ -= std::popcount(page.dirty_segments) * page.segment_bytes();
+  dirty_bytes_ += std::popcount(dirty_segments) * page.segment_bytes();
+  page.dirty_segments = dirty_segments;
+  if (dirty_bytes_ >= reported_dirty_bytes_ &&
+      dirty_bytes_ < reported_dirty_bytes_ + 2 * kReportingStep) {
+    return;
+  }
+  const size_t reported = dirty_bytes_ - std::min(dirty_bytes_, kReportingStep);
+  pages_.dirty_segment_bytes.add(reported - reported_dirty_bytes_);
+  reported_dirty_bytes_ = reported;
+}
+
+void Arena::NoteFreshMemory(size_t bytes) {
+  if (bytes != 0 && pages_.budget.purged_recently()) pages_.budget.OnFreshMemory(bytes, os::Now());
+}
+
+bool Arena::ResizeMedium(Span& span, size_t bytes) {
+  if (bytes > kMaxMediumBlock) return false;
+  Page& page = *span.page;
+  const size_t old_end = span.first_segment + span.segments;
+  const size_t new_end = span.first_segment + DivideUp(bytes, kMediumSegmentBytes);
+  if (new_end > old_end) {
+    const size_t count = new_end - old_end;
+    if (new_end > kSegmentsPerPage || (BitRun(old_end, count) & ~page.free_segments) != 0) {
+      return false;
+    }
+    TakeSegments(page, old_end, count);
+    pages_.table.Set(page.Segments(old_end, count), &span);
+  } else if (new_end < old_end) {
+    pages_.table.Set(page.Segments(new_end, old_end - new_end), nullptr);
+    ReturnSegments(page, new_end, old_end - new_end);
+  }
+  span.segments = static_cast<uint8_t>(new_end - span.first_segment);
+  return true;
+}
+
+bool Arena::ResizeLarge(Span& span, size_t bytes) {
+  Range& memory = span.page->memory;
+  const uintptr_t new_end = memory.start + AlignUp(bytes, kGranuleBytes);
+  if (new_end > memory.end) {
+    // A block that grows is being filled.
+    const auto extent = pages_.space.AcquireAt({memory.end, new_end}, Backing::kDense);
+    if (!extent) return false;
+    NoteFreshMemory(extent->memory.size() - extent->dirty_bytes);
+    pages_.table.Set(extent->memory, &span);
+  } else if (new_end < memory.end) {
+    pages_.table.Set({new_end, memory.end}, nullptr);
+    pages_.space.Release({new_end, memory.end}, /*dirty=*/true);
+  }
+  memory.end = new_end;
+  return true;
+}
+
+}  // namespace tidemark

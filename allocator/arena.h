@@ -1,0 +1,89 @@
+#ifndef TIDEMARK_ALLOCATOR_ARENA_H_
+#define TIDEMARK_ALLOCATOR_ARENA_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "allocator/address_space.h"
+#include "allocator/list.h"
+#include "allocator/lock.h"
+#include "allocator/page.h"
+#include "allocator/page_heap.h"
+#include "allocator/segment_pool.h"
+#include "allocator/span.h"
+
+namespace tidemark {
+
+// Cuts pages into spans. Hold `lock()` for every call.
+class alignas(kCacheLineBytes) Arena {
+ public:
+  explicit Arena(PageHeap& pages) : pages_(pages) {}
+  // All spans have been released, or the whole heap is going.
+  ~Arena();
+
+  Lock& lock() { return lock_; }
+
+  // Null if memory is exhausted.
+  Span* NewSpan(size_t size_class, Backing backing);
+  // A span for one block that is too large or too strictly aligned for a small page.
+  Span* NewBigSpan(size_t bytes, size_t alignment, Backing backing);
+
+  // Returns true if the span's page went with it.
+  bool Release(Span& span);
+
+  // Changes the size of a big span's block without moving it.
+  bool Resize(Span& span, size_t bytes);
+  // Gives the contents of one large page to another, and releases the first.
+  void MoveAndRelease(Span& from, uintptr_t to);
+
+  // Purges what is over the heap's budget, as far as this arena can.
+  void Trim();
+  // Purges free segments of this arena, oldest first, and says how many bytes.
+  size_t PurgeSegments(size_t bytes);
+
+  template <typename Visit>
+  void ForEachPage(Visit visit) const {
+    all_pages_.ForEach(visit);
+  }
+  // `visit` may release the span that it is given.
+  template <typename Visit>
+  void ForEachSpan(const Page& page, Visit visit) const {
+    const uintptr_t start = page.memory.start;
+    const size_t segment_bytes = page.segment_bytes();
+    ForEachBit(page.span_starts,
+               [&](size_t segment) { visit(*pages_.table.Find(start + segment * segment_bytes)); });
+  }
+
+ private:
+  Span* NewSpanIn(SegmentPool& pool, size_t segments, size_t block_bytes, uint8_t size_class);
+  Span* NewLargeSpan(size_t block_bytes, size_t alignment, Backing backing);
+  bool ReserveSpanRecord();
+  Span* Publish(Page& page, size_t first, size_t segments, size_t block_bytes, uint8_t size_class,
+                bool zeroed);
+  void Unpublish(Span& span);
+  Page* NewPage(PageType type, size_t bytes, size_t alignment, Backing backing, bool* zeroed);
+  void DeletePage(Page& page);
+  void ReleaseEmptyPage(Page& page);
+  bool TakeSegments(Page& page, size_t first, size_t count);
+  void ReturnSegments(Page& page, size_t first, size_t count);
+  void SetDirtySegments(Page& page, uint64_t dirty_segments);
+  void NoteFreshMemory(size_t bytes);
+  bool ResizeMedium(Span& span, size_t bytes);
+  bool ResizeLarge(Span& span, size_t bytes);
+
+  Lock lock_;
+  PageHeap& pages_;
+  SegmentPool sparse_small_{PageType::kSmall, Backing::kSparse};
+  SegmentPool dense_small_{PageType::kSmall, Backing::kDense};
+  SegmentPool medium_{PageType::kMedium, Backing::kSparse};
+  List<Page, &Page::arena_links> all_pages_;
+  List<Page, &Page::dirty_links> dirty_pages_;
+  List<Span> spare_spans_;
+  uint32_t next_serial_ = 0;
+  size_t dirty_bytes_ = 0;
+  size_t reported_dirty_bytes_ = 0;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_ALLOCATOR_ARENA_H_

@@ -1,0 +1,64 @@
+#ifndef TIDEMARK_ALLOCATOR_DIRTY_BUDGET_H_
+#define TIDEMARK_ALLOCATOR_DIRTY_BUDGET_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "allocator/geometry.h"
+#include "allocator/os.h"
+#include "allocator/relaxed.h"
+
+namespace tidemark {
+
+// How much freed memory may stay resident. No thread comes by later to purge, so the bound starts
+// low, and rises only when purged memory is soon wanted again. Races merely blur the estimate.
+class DirtyBudget {
+ public:
+  static constexpr size_t kFloorBytes = 8 * kMiB;
+  static constexpr size_t kMaxEarnedBytes = 128 * kMiB;
+  static constexpr int64_t kSoon = kSecond;
+  static constexpr int64_t kHalfLife = 10 * kSecond;
+
+  size_t Limit(size_t used_bytes) const {
+    return std::max(floor_.get(), earned_.get() + used_bytes / 16);
+  }
+
+  // For an owner that knows how much it is about to reuse.
+  void SetFloor(size_t bytes) { floor_.set(bytes); }
+
+  void OnPurged(size_t bytes, int64_t now) {
+    if (now - purged_at_.exchange(now) > kSoon) recently_purged_.set(0);
+    recently_purged_.add(bytes);
+  }
+
+  void OnFreshMemory(size_t bytes, int64_t now) {
+    const size_t purged = recently_purged_.get();
+    const size_t regretted = now - purged_at_.get() > kSoon ? purged : std::min(bytes, purged);
+    recently_purged_.set(purged - regretted);
+    if (now - purged_at_.get() > kSoon) return;
+    earned_.set(std::min(kMaxEarnedBytes, std::max(earned_.get(), kFloorBytes) + regretted));
+    earned_at_.set(now);
+  }
+
+  void Decay(int64_t now) {
+    const int64_t half_lives = (now - earned_at_.get()) / kHalfLife;
+    if (half_lives <= 0) return;
+    earned_.set(earned_.get() >> std::min<int64_t>(half_lives, 63));
+    earned_at_.set(now);
+  }
+
+  bool purged_recently() const { return recently_purged_.get() != 0; }
+  bool has_earned() const { return earned_.get() != 0; }
+
+ private:
+  Relaxed<size_t> floor_{kFloorBytes};
+  Relaxed<size_t> earned_;
+  Relaxed<size_t> recently_purged_;
+  Relaxed<int64_t> purged_at_;
+  Relaxed<int64_t> earned_at_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_ALLOCATOR_DIRTY_BUDGET_H_

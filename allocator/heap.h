@@ -1,0 +1,114 @@
+#ifndef TIDEMARK_ALLOCATOR_HEAP_H_
+#define TIDEMARK_ALLOCATOR_HEAP_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "absl/functional/function_ref.h"
+#include "allocator/arena.h"
+#include "allocator/lock.h"
+#include "allocator/page_heap.h"
+#include "allocator/span.h"
+#include "allocator/thread_heap.h"
+
+namespace tidemark {
+
+// The malloc heap: thread heaps for small blocks, and arenas for spans and big blocks.
+// Where a function takes a ThreadHeap, it is the calling thread's.
+class Heap {
+ public:
+  struct Usage {
+    size_t span_bytes = 0;       // As far as their blocks have ever been handed out.
+    size_t allocated_bytes = 0;  // Blocks, including those on their way back to their owner.
+    size_t dirty_bytes = 0;
+    size_t large_bytes = 0;
+    size_t large_blocks = 0;
+  };
+
+  explicit Heap(size_t window_bytes = kDefaultWindowBytes);
+
+  // Null if memory is exhausted.
+  ThreadHeap* AcquireThreadHeap();
+  void ReleaseThreadHeap(ThreadHeap& thread);
+
+  // `alignment` is a power of two. Null if memory is exhausted.
+  void* Allocate(ThreadHeap& thread, size_t bytes, size_t alignment = kMinAlignment);
+  void* AllocateZeroed(ThreadHeap& thread, size_t bytes);
+
+  // `thread` may be null.
+  void Free(ThreadHeap* thread, Span& span, void* block);
+
+  // Keeps the first `live_bytes`. On failure returns null and leaves the block as it was.
+  void* Reallocate(ThreadHeap& thread, Span& span, void* block, size_t live_bytes, size_t bytes);
+
+  // Returns all the free memory that it can to the kernel, and says how many bytes.
+  size_t Trim(ThreadHeap* thread);
+
+  Span* SpanOf(const void* block) const { return pages_.table.Find(AddressOf(block)); }
+  // What the second word of the block at `address` holds if, and only if, it is free.
+  uintptr_t FreeTagFor(uintptr_t address) const { return address ^ secret_; }
+  bool IsAllocated(const Span& span, size_t index) const {
+    const uintptr_t block = span.grid.Block(index).start;
+    return index < span.carved.get() &&
+           (!span.has_class() || At<FreeBlock>(block)->tag != FreeTagFor(block));
+  }
+
+  Usage Measure();
+  // For callers that ask many times a second: measuring visits every span.
+  Usage MeasureLately();
+  // Calls `visit` with the span's arena locked.
+  void ForEachSpan(absl::FunctionRef<void(Span&)> visit);
+  // Those of `pages()` come after these.
+  void ForEachArenaLock(LockVisitor visit);
+  PageHeap& pages() { return pages_; }
+
+ private:
+  friend class ThreadHeap;
+  static constexpr size_t kMaxArenas = 64;
+
+  Arena& shared_arena() { return shared_arena_; }
+  Arena& NextArena();
+  void ForEachArena(absl::FunctionRef<void(Arena&)> visit);
+  // Calls `create` with the arena locked; once more, after freeing all it can, if that fails.
+  Span* NewSpan(ThreadHeap* thread, Arena& arena, absl::FunctionRef<Span*(Arena&)> create);
+  Span* NewBigSpan(ThreadHeap& thread, size_t bytes, size_t alignment, Backing backing);
+  void Release(Span& span);
+  bool ResizeInPlace(Span& span, size_t bytes);
+
+  PageHeap pages_;
+  const uintptr_t secret_;
+  Arena shared_arena_{pages_};
+
+  Lock lock_;  // For what follows.
+  ThreadHeap* idle_heaps_ = nullptr;
+  std::array<std::atomic<Arena*>, kMaxArenas> arenas_{};
+  size_t arenas_given_ = 0;
+  Usage last_usage_;
+  int64_t last_usage_until_ = 0;
+};
+
+// Zeroes a tiny block that has just left a free list, which has zeroed its head.
+[[gnu::always_inline]] inline void ZeroAllButHead(Range block) {
+  // Stores that may overlap, since a call and a loop both mispredict more.
+  const size_t bytes = block.size();
+  if (bytes <= sizeof(FreeBlock)) return;
+  if (bytes <= 48) {
+    std::memset(At(block.end - 32), 0, 32);
+  } else if (bytes <= 80) {
+    std::memset(At(block.start + 16), 0, 32);
+    std::memset(At(block.end - 32), 0, 32);
+  } else {
+    size_t opaque = bytes;  // Or the compiler uses a string instruction, which is slow to start.
+    asm("" : "+r"(opaque));
+    std::memset(At(block.start), 0, opaque);
+  }
+}
+
+// Zeroes the block of a fresh big span without touching more of it than is worth it.
+void ZeroBigBlock(const Span& span);
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_ALLOCATOR_HEAP_H_

@@ -1,0 +1,68 @@
+#include "allocator/metadata_arena.h"
+
+#include <bit>
+#include <cstring>
+
+#include "allocator/os.h"
+
+namespace tidemark {
+namespace {
+
+constexpr size_t kGrowthBytes = 256 * kKiB;
+// Records this large take whole OS pages, which go back to the kernel when they are freed.
+constexpr size_t kPurgedBytes = 256 * kKiB;
+
+struct Bin {
+  size_t index;
+  size_t bytes;
+};
+
+// Cache lines up to 512 bytes, then four sizes to each doubling.
+Bin BinFor(size_t bytes) {
+  const size_t lines = DivideUp(std::max<size_t>(bytes, 1), kCacheLineBytes);
+  const size_t shift = std::bit_width((lines - 1) >> 3);
+  const size_t steps = ((lines - 1) >> shift) + 1;
+  return {4 * shift + steps, (steps << shift) * kCacheLineBytes};
+}
+
+}  // namespace
+
+MetadataArena::~MetadataArena() { os::Unmap(mapped()); }
+
+void* MetadataArena::Allocate(size_t bytes) {
+  if (bytes > window_.size()) return nullptr;
+  const Bin bin = BinFor(bytes);
+  FreeRecord* record = nullptr;
+  {
+    Locked locked(lock_);
+    record = free_[bin.index];
+    if (record == nullptr) return At(Extend(bin.bytes));
+    free_[bin.index] = record->next;
+  }
+  used_bytes_.add(bin.bytes);
+  std::memset(record, 0, bin.bytes >= kPurgedBytes ? sizeof(FreeRecord) : bytes);
+  return record;
+}
+
+void MetadataArena::Free(void* memory, size_t bytes) {
+  const Bin bin = BinFor(bytes);
+  if (bin.bytes >= kPurgedBytes) os::Purge(Range::Sized(AddressOf(memory), bin.bytes));
+  used_bytes_.subtract(bin.bytes);
+  Locked locked(lock_);
+  free_[bin.index] = new (memory) FreeRecord{free_[bin.index]};
+}
+
+uintptr_t MetadataArena::Extend(size_t bytes) {
+  const uintptr_t start = bytes >= kPurgedBytes ? AlignUp(next_, os::PageBytes()) : next_;
+  const Range growth{mapped_end_.get(), AlignUp(start + bytes, kGrowthBytes)};
+  if (!growth.empty()) {
+    if (growth.end > window_.end || os::MapAt(growth) != os::MapResult::kMapped) return 0;
+    os::AdviseHugePages(growth, false);
+    mapped_end_.set(growth.end);
+  }
+  next_ = start + bytes;
+  used_bytes_.add(bytes);
+  return start;
+}
+
+}  // namespace tidemark

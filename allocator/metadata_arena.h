@@ -1,0 +1,75 @@
+#ifndef TIDEMARK_ALLOCATOR_METADATA_ARENA_H_
+#define TIDEMARK_ALLOCATOR_METADATA_ARENA_H_
+
+#include <array>
+#include <cstddef>
+#include <new>
+#include <utility>
+
+#include "allocator/geometry.h"
+#include "allocator/lock.h"
+#include "allocator/relaxed.h"
+
+namespace tidemark {
+
+// Memory for the library's own records. It lies in one range, apart from all blocks, and is never
+// unmapped while the arena lives, so a racy reader of a stale record cannot fault.
+class MetadataArena {
+ public:
+  explicit MetadataArena(Range window) : window_(window), next_(window.start), mapped_end_(next_) {}
+  ~MetadataArena();
+
+  // Zeroed and aligned to a cache line. Null if memory is exhausted.
+  void* Allocate(size_t bytes);
+  void Free(void* memory, size_t bytes);
+
+  template <typename T, typename... Arguments>
+  T* New(Arguments&&... arguments) {
+    void* memory = Allocate(sizeof(T));
+    if (memory == nullptr) return nullptr;
+    // Without parentheses, large arrays that are zero already stay untouched.
+    if constexpr (sizeof...(Arguments) == 0) {
+      return new (memory) T;
+    } else {
+      return new (memory) T(std::forward<Arguments>(arguments)...);
+    }
+  }
+  template <typename T>
+  void Delete(T* object) {
+    if (object == nullptr) return;
+    object->~T();
+    Free(object, sizeof(T));
+  }
+
+  // For types whose zero bytes are a value.
+  template <typename T>
+  T* NewArray(size_t count) {
+    return static_cast<T*>(Allocate(count * sizeof(T)));  // NOLINT(bugprone-sizeof-expression)
+  }
+  template <typename T>
+  void DeleteArray(T* array, size_t count) {
+    if (array != nullptr) Free(array, count * sizeof(T));  // NOLINT(bugprone-sizeof-expression)
+  }
+
+  Range mapped() const { return {window_.start, mapped_end_.get()}; }
+  size_t used_bytes() const { return used_bytes_.get(); }
+  void ForEachLock(LockVisitor visit) { visit(lock_); }
+
+ private:
+  struct FreeRecord {
+    FreeRecord* next;
+  };
+
+  uintptr_t Extend(size_t bytes);
+
+  Lock lock_;
+  const Range window_;
+  uintptr_t next_;
+  Relaxed<uintptr_t> mapped_end_;
+  Relaxed<size_t> used_bytes_;
+  std::array<FreeRecord*, 160> free_{};
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_ALLOCATOR_METADATA_ARENA_H_

@@ -1,0 +1,119 @@
+#include "allocator/os.h"
+
+#include <linux/futex.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+
+#include "allocator/bits.h"
+#include "allocator/text.h"
+
+namespace tidemark {
+namespace os {
+namespace {
+
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS;
+
+timespec ToTimespec(int64_t nanoseconds) { return {nanoseconds / kSecond, nanoseconds % kSecond}; }
+
+}  // namespace
+
+size_t PageBytes() {
+  static std::atomic<size_t> cached;
+  // Relaxed: racing threads store the same value.
+  size_t bytes = cached.load(std::memory_order_relaxed);
+  if (bytes == 0) cached.store(bytes = getauxval(AT_PAGESZ), std::memory_order_relaxed);
+  return bytes;
+}
+
+uintptr_t RandomWord() {
+  // glibc makes its own guards of these bytes, so they are mixed beyond recovery.
+  const auto* seed = At<const uint64_t>(getauxval(AT_RANDOM));
+  const __uint128_t product = static_cast<__uint128_t>(seed[0] | 1) * (seed[1] | 1);
+  return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
+}
+
+int64_t Now() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+int ThreadId() { return static_cast<int>(Call(SYS_gettid)); }
+int ProcessId() { return static_cast<int>(Call(SYS_getpid)); }
+
+size_t CoreCount() {
+  std::array<uint64_t, 128> cores{};
+  Call(SYS_sched_getaffinity, 0, sizeof(cores), cores.data());
+  return std::max<size_t>(1, Bitmap(cores.data()).Count(0, cores.size() * kWordBits));
+}
+
+void Sleep(int64_t nanoseconds) {
+  const timespec time = ToTimespec(nanoseconds);
+  Call(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &time, nullptr);
+}
+
+MapResult MapAt(Range range) {
+  const long result =
+      Call(SYS_mmap, range.start, range.size(), kReadWrite, kAnonymous | MAP_FIXED_NOREPLACE, -1);
+  if (static_cast<uintptr_t>(result) == range.start) return MapResult::kMapped;
+  if (result < 0) return result == -EEXIST ? MapResult::kOccupied : MapResult::kNoMemory;
+  // Before Linux 4.17, and under valgrind, the address is only a hint.
+  Unmap(Range::Sized(result, range.size()));
+  return MapResult::kOccupied;
+}
+
+Range MapAnywhere(size_t bytes) {
+  const long result = Call(SYS_mmap, 0, bytes, kReadWrite, kAnonymous, -1);
+  return result < 0 ? Range{} : Range::Sized(result, bytes);
+}
+
+bool Unmap(Range range) { return Call(SYS_munmap, range.start, range.size()) == 0; }
+
+void Purge(Range range) {
+  if (Call(SYS_madvise, range.start, range.size(), MADV_DONTNEED) == 0) return;
+  std::memset(At(range.start), 0, range.size());
+}
+
+// The kernel reads the set before it finds that -1 is no way of changing the mask.
+bool IsReadable(uintptr_t word) {
+  return word != 0 && Call(SYS_rt_sigprocmask, -1, word, nullptr, kWordBytes) == -EINVAL;
+}
+
+void AdviseHugePages(Range range, bool huge) {
+  if (range.empty()) return;
+  Call(SYS_madvise, range.start, range.size(), huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+bool Wait(const std::atomic<uint32_t>& word, uint32_t expected, int64_t deadline) {
+  const timespec time = ToTimespec(deadline);
+  return Call(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+              deadline == kNever ? nullptr : &time, nullptr, FUTEX_BITSET_MATCH_ANY) != -ETIMEDOUT;
+}
+
+void Wake(const std::atomic<uint32_t>& word, int count) {
+  Call(SYS_futex, &word, FUTEX_WAKE_PRIVATE, count);
+}
+
+void Warn(std::string_view line) {
+  const auto piece = [](std::string_view text) {
+    return iovec{const_cast<char*>(text.data()), text.size()};
+  };
+  const iovec pieces[] = {piece("tidemark: "), piece(line), piece("\n")};
+  Call(SYS_writev, 2, &pieces[0], 3);
+}
+
+void Fatal(std::string_view what, uintptr_t address) {
+  Warn(Text<256>(what, " (", Hex{address}, ")").view());
+  std::abort();
+}
+
+}  // namespace os
+
+}  // namespace tidemark

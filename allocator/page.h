@@ -1,0 +1,43 @@
+#ifndef TIDEMARK_ALLOCATOR_PAGE_H_
+#define TIDEMARK_ALLOCATOR_PAGE_H_
+
+#include <cstdint>
+
+#include "allocator/geometry.h"
+#include "allocator/list.h"
+#include "allocator/span.h"
+
+namespace tidemark {
+
+class SegmentPool;
+
+// A small or medium page has 64 segments; a large page is one segment. The arena's lock guards it.
+struct Page {
+  size_t segment_bytes() const {
+    return type == PageType::kLarge ? memory.size() : memory.size() / kSegmentsPerPage;
+  }
+  Range Segments(size_t first, size_t count) const {
+    return Range::Sized(memory.start + first * segment_bytes(), count * segment_bytes());
+  }
+
+  Range memory;
+  PageType type = PageType::kSmall;
+  uint8_t longest_free_run = 0;
+  uint64_t free_segments = 0;
+  uint64_t dirty_segments = 0;  // Free, but perhaps resident and not zero.
+  uint64_t span_starts = 0;     // The first segment of each span.
+  Arena* arena = nullptr;
+  SegmentPool* pool = nullptr;  // Null for a large page.
+  ListLinks<Page> links;        // Among the pool's pages with the same longest free run.
+  ListLinks<Page> arena_links;
+  ListLinks<Page> dirty_links;
+  void* extension = nullptr;  // For the layers above.
+};
+
+inline Range MemoryOf(const Span& span) {
+  return span.page->Segments(span.first_segment, span.segments);
+}
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_ALLOCATOR_PAGE_H_

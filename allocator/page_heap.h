@@ -1,0 +1,56 @@
+#ifndef TIDEMARK_ALLOCATOR_PAGE_HEAP_H_
+#define TIDEMARK_ALLOCATOR_PAGE_HEAP_H_
+
+#include <cstddef>
+
+#include "allocator/address_space.h"
+#include "allocator/dirty_budget.h"
+#include "allocator/lock.h"
+#include "allocator/metadata_arena.h"
+#include "allocator/relaxed.h"
+#include "allocator/span_table.h"
+#include "allocator/window.h"
+
+namespace tidemark {
+
+// What the arenas of one window share.
+struct PageHeap {
+  explicit PageHeap(size_t window_bytes) : PageHeap(Window::Claim(window_bytes)) {}
+  explicit PageHeap(const Window& window)
+      : table(window),
+        marker(window.marker),
+        spare(window.spare),
+        metadata(window.metadata),
+        space(window.pages, table, metadata) {}
+  ~PageHeap() {
+    os::Unmap(table.mapped());
+    os::Unmap(marker);
+  }
+
+  size_t dirty_bytes() const { return space.dirty_bytes() + dirty_segment_bytes.get(); }
+
+  // How much to purge now. Going a little below the limit keeps the system calls large and few.
+  size_t ExcessDirtyBytes() const {
+    const size_t limit = budget.Limit(space.used_bytes());
+    const size_t dirty = dirty_bytes();
+    return dirty > limit ? dirty - limit + limit / 4 : 0;
+  }
+
+  void ForEachLock(LockVisitor visit) {
+    space.ForEachLock(visit);
+    metadata.ForEachLock(visit);
+  }
+
+  alignas(kCacheLineBytes) SpanTable table;
+  const Range marker;
+  const Range spare;
+  alignas(kCacheLineBytes) MetadataArena metadata;
+  AddressSpace space;
+  DirtyBudget budget;
+  // In all arenas, give or take what each has not yet reported.
+  Relaxed<size_t> dirty_segment_bytes;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_ALLOCATOR_PAGE_HEAP_H_

@@ -1,0 +1,63 @@
+#ifndef TIDEMARK_ALLOCATOR_SPAN_TABLE_H_
+#define TIDEMARK_ALLOCATOR_SPAN_TABLE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "allocator/geometry.h"
+#include "allocator/os.h"
+#include "allocator/span.h"
+#include "allocator/window.h"
+
+namespace tidemark {
+
+// Finds the span that holds an address. It holds no address of a block, so it may lie among roots.
+class SpanTable {
+ public:
+  constexpr SpanTable() = default;
+  explicit SpanTable(const Window& window)
+      : entries_(At<std::atomic<Span*>>(window.span_table.start)),
+        first_segment_(window.pages.start >> kSegmentShift) {}
+
+  // Null for any address that is in no span.
+  Span* Find(uintptr_t address) const {
+    const size_t index = (address >> kSegmentShift) - first_segment_;
+    // Acquire: the entries below a new count are mapped, and the span in a new entry is filled in.
+    if (index >= count_.load(std::memory_order_acquire)) [[unlikely]] {
+      return nullptr;
+    }
+    return entries_[index].load(std::memory_order_acquire);
+  }
+
+  void Set(Range memory, Span* span) {
+    for (uintptr_t at = memory.start; at < memory.end; at += kSegmentBytes) {
+      // Release: pairs with Find.
+      entries_[(at >> kSegmentShift) - first_segment_].store(span, std::memory_order_release);
+    }
+  }
+
+  // Makes room for the addresses below `end`. Callers take turns.
+  bool Cover(uintptr_t end) {
+    const size_t bytes = ((end >> kSegmentShift) - first_segment_) * kWordBytes;
+    const Range growth{mapped().end, AddressOf(entries_) + AlignUp(bytes, kGrowthBytes)};
+    if (growth.empty()) return true;
+    if (os::MapAt(growth) != os::MapResult::kMapped) return false;
+    // Release: pairs with Find.
+    count_.store((growth.end - AddressOf(entries_)) / kWordBytes, std::memory_order_release);
+    return true;
+  }
+
+  Range mapped() const { return Range::Sized(AddressOf(entries_), count_ * kWordBytes); }
+
+ private:
+  static constexpr size_t kGrowthBytes = 64 * kKiB;
+
+  std::atomic<Span*>* entries_ = nullptr;
+  size_t first_segment_ = 0;
+  std::atomic<size_t> count_ = 0;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_ALLOCATOR_SPAN_TABLE_H_

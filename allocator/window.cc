@@ -1,0 +1,50 @@
+#include "allocator/window.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "allocator/os.h"
+
+namespace tidemark {
+
+namespace {
+
+// Marking is conservative, and text is the commonest data. The addresses that follow this one, for
+// 40 GiB, contain a byte that never occurs in UTF-8.
+uintptr_t NextAddressUnlikeText(uintptr_t address) {
+  constexpr uintptr_t kPeriod = uintptr_t{1} << 40, kOffset = uintptr_t{0xf5} << 32;
+  return AlignUp(address - kOffset, kPeriod) + kOffset;
+}
+
+}  // namespace
+
+Window Window::Claim(size_t page_bytes) {
+  const Range probe = os::MapAnywhere(os::PageBytes());
+  if (probe.empty()) return {};
+  os::Unmap(probe);
+
+  page_bytes = std::min(page_bytes, std::bit_floor(probe.start / 32));
+  const size_t slot_bytes = 2 * page_bytes;
+  // The kernel's own randomisation carries over.
+  const auto scatter = [&](size_t bytes) { return ((probe.start << 9) % bytes) & -kGranuleBytes; };
+  for (uintptr_t slot = AlignDown(probe.start - probe.start / 8, slot_bytes); slot >= slot_bytes;
+       slot -= slot_bytes) {
+    Window window;
+    window.marker = Range::Sized(slot, os::PageBytes());
+    const os::MapResult result = os::MapAt(window.marker);
+    if (result == os::MapResult::kNoMemory) break;
+    if (result == os::MapResult::kOccupied) continue;
+    window.span_table = Range::Sized(slot + kGranuleBytes + scatter(page_bytes / 8),
+                                     page_bytes / kSegmentBytes * kWordBytes);
+    window.metadata = Range::Sized(AlignUp(window.span_table.end, kGranuleBytes), page_bytes / 8);
+    window.spare = Range::Sized(window.metadata.end, page_bytes / 8);
+    // The gap keeps the end of what precedes from being a pointer to the first block.
+    uintptr_t pages = window.spare.end + kGranuleBytes;
+    if (page_bytes == kDefaultWindowBytes) pages = NextAddressUnlikeText(pages) + scatter(4 * kGiB);
+    window.pages = Range::Sized(pages, page_bytes);
+    return window;
+  }
+  return {};
+}
+
+}  // namespace tidemark
