@@ -1,0 +1,13 @@
+load("//:library.bzl", "tidemark_library")
+
+tidemark_library(
+    name = "gc",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//profiler:__pkg__",
+        "//shim:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//allocator"],
+)

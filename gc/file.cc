@@ -1,0 +1,94 @@
+#include "gc/file.h"
+
+#include <linux/close_range.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace tidemark {
+namespace {
+
+int Transfer(long call, int descriptor, uintptr_t at, size_t bytes) {
+  while (bytes > 0) {
+    const long done = os::Call(call, descriptor, at, bytes);
+    if (done == -EINTR) continue;
+    if (done <= 0) return done == 0 ? EPIPE : static_cast<int>(-done);
+    at += done;
+    bytes -= done;
+  }
+  return 0;
+}
+
+// For kernels before 5.9.
+bool UnshareAndCloseFrom(int first) {
+  size_t table_size = 0;
+  if (os::Call(SYS_unshare, CLONE_FILES) != 0) return false;
+  File::Open("/proc/thread-self/status").ForEachLine([&](std::string_view line) {
+    if (TakeField(line, '\t') == "FDSize:") table_size = ParseNumber(TakeField(line, '\t'));
+  });
+  if (table_size == 0) table_size = 65536;
+  for (size_t descriptor = first; descriptor < table_size; ++descriptor) {
+    os::Call(SYS_close, descriptor);
+  }
+  return true;
+}
+
+}  // namespace
+
+int File::ReadExactly(void* buffer, size_t bytes) const {
+  return Transfer(SYS_read, descriptor_, AddressOf(buffer), bytes);
+}
+
+int File::WriteAll(const void* data, size_t bytes) const {
+  return Transfer(SYS_write, descriptor_, AddressOf(data), bytes);
+}
+
+bool File::ForEachLine(absl::FunctionRef<void(std::string_view)> visit) const {
+  std::array<char, 8 * kKiB> chunk;
+  std::array<char, kKiB> line;
+  size_t line_size = 0;
+  for (size_t offset = 0;;) {
+    const long size = ReadAt(chunk.data(), chunk.size(), offset);
+    if (size == -EINTR) continue;
+    if (size <= 0) return size == 0;
+    offset += size;
+    for (char c : std::string_view(chunk.data(), size)) {
+      if (c == '\n') {
+        visit({line.data(), std::exchange(line_size, 0)});
+      } else if (line_size < line.size()) {
+        line[line_size++] = c;
+      }
+    }
+  }
+}
+
+std::string_view TakeField(std::string_view& text, char separator) {
+  text.remove_prefix(std::min(text.find_first_not_of(separator), text.size()));
+  const std::string_view field(text.data(), std::min(text.find(separator), text.size()));
+  text.remove_prefix(std::min(field.size() + 1, text.size()));
+  return field;
+}
+
+uint64_t ParseNumber(std::string_view text, int base) {
+  uint64_t number = 0;
+  std::from_chars(text.begin(), text.end(), number, base);
+  return number;
+}
+
+bool UsePrivateDescriptorTable(bool keep_standard_error) {
+  if (os::Call(SYS_close_range, 3, ~0U, CLOSE_RANGE_UNSHARE) != 0 && !UnshareAndCloseFrom(3)) {
+    return false;
+  }
+  for (int descriptor = 0; descriptor < (keep_standard_error ? 2 : 3); ++descriptor) {
+    os::Call(SYS_close, descriptor);
+  }
+  // So that a stray message cannot land in a report.
+  for (long opened = 0; opened >= 0 && opened < 2;) {
+    opened = os::Call(SYS_openat, AT_FDCWD, "/", O_PATH, 0);
+  }
+  return true;
+}
+
+}  // namespace tidemark

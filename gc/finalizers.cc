@@ -1,0 +1,116 @@
+#include "gc/finalizers.h"
+
+#include <sys/prctl.h>
+
+#include "gc/host_thread.h"
+#include "gc/own_thread.h"
+#include "gc/references.h"
+
+namespace tidemark {
+
+void Finalizers::Publish(FinalizerQueue& due) {
+  if (due.first == nullptr) return;
+  while (Attachment* finalizer = due.Pop()) {
+    Region& region = finalizer->shard.load()->region();
+    Locked locked(lock_);
+    const bool manual = region.settings().manual_finalizers;
+    (manual ? region.finalizers : automatic_).Push(*finalizer);
+    if (!manual) ++published_;
+  }
+  ++calls_;
+  os::Wake(calls_);
+}
+
+size_t Finalizers::RunManual(Region& region) {
+  size_t count = 0;
+  for (Ran ran = Ran::kNone; (ran = RunFirst(region.finalizers)) != Ran::kNone;) {
+    if (ran == Ran::kOne) ++count;
+  }
+  return count;
+}
+
+void Finalizers::AwaitDue() {
+  if (in_finalizer_) return;
+  const uint32_t due = published_;
+  ++waiters_;
+  for (uint32_t seen = finished_;
+       static_cast<int32_t>(due - seen) > 0 && has_thread_ && !halted_.get(); seen = finished_) {
+    os::Wait(finished_, seen, os::Now() + 100 * kMillisecond);
+  }
+  --waiters_;
+}
+
+bool Finalizers::StartThread() {
+  if (has_thread_) return true;
+  stopping_ = false;
+  thread_id_ = 0;
+  if (CreateThreadWithoutSignals(&thread_, nullptr, Serve, this) != 0) return false;
+  return has_thread_ = true;
+}
+
+void Finalizers::StopThread() {
+  if (!has_thread_ || IsTheirThread()) return;
+  stopping_ = true;
+  ++calls_;
+  os::Wake(calls_);
+  JoinWholly(thread_, thread_id_);
+  has_thread_ = false;
+}
+
+// A finalizer that another thread was running at the fork counts as finished.
+void Finalizers::ResetAfterFork() {
+  has_thread_ = IsTheirThread();
+  waiters_ = 0;
+  published_ = finished_ + (has_thread_ ? 1 : 0);
+  for (const Attachment* each = automatic_.first; each != nullptr; each = each->next_due)
+    ++published_;
+}
+
+void* Finalizers::Serve(void* argument) {
+  auto& self = *static_cast<Finalizers*>(argument);
+  self.thread_id_ = os::ThreadId();
+  os::Call(SYS_prctl, PR_SET_NAME, &"tidemark-final"[0]);
+  this_host_thread.NoteStackSize(StackBytesFor(nullptr));
+  for (uint32_t seen = self.calls_; !self.stopping_; seen = self.calls_) {
+    if (self.halted_.get() || self.RunFirst(self.automatic_) == Ran::kNone) {
+      WaitAtCallSite([&] { return os::Wait(self.calls_, seen); });
+      continue;
+    }
+    // Whoever waited may start a cycle at once, which must not find this block in a register.
+    WaitAtCallSite([&] {
+      ++self.finished_;
+      if (self.waiters_ != 0) os::Wake(self.finished_);
+      return 0;
+    });
+  }
+  this_host_thread.WipeDeadStack();
+  return nullptr;
+}
+
+[[gnu::noinline]] Finalizers::Ran Finalizers::RunFirst(FinalizerQueue& queue) {
+  Attachment* finalizer = nullptr;
+  {
+    Locked locked(lock_);
+    if ((finalizer = queue.Pop()) == nullptr) return Ran::kNone;
+  }
+  Shard& shard = References::LockShardOf(*finalizer);
+  const Finalizer run = finalizer->run;
+  // Volatile, so that both stay alive until the finalizer returns, whatever it does with them.
+  void* volatile block = At(finalizer->address());
+  void* volatile data = finalizer->data;
+  if (const ManagedBlock attached = references_.heap_.BlockAt(AddressOf(block))) {
+    references_.Detach(*finalizer, attached);
+    references_.DropTableIfEmpty(*attached.span);
+  }
+  references_.Delete(*finalizer);
+  shard.lock().Release();
+  if (block == nullptr) return Ran::kCancelled;
+  const bool nested = std::exchange(in_finalizer_, true);
+  run(block, data);
+  in_finalizer_ = nested;
+  block = nullptr;
+  data = nullptr;
+  return Ran::kOne;
+}
+
+}  // namespace tidemark

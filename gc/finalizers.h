@@ -1,0 +1,67 @@
+#ifndef TIDEMARK_GC_FINALIZERS_H_
+#define TIDEMARK_GC_FINALIZERS_H_
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "allocator/lock.h"
+#include "gc/attachment.h"
+#include "gc/region.h"
+
+namespace tidemark {
+
+class References;
+
+// Runs the finalizers that cycles have found due. To the collector their thread is one of the
+// host's: it is stopped, its stack is a root, and it shares the host's descriptors.
+class Finalizers {
+ public:
+  explicit Finalizers(References& references) : references_(references) {}
+
+  // For the collector's thread, once all that they can reach is marked.
+  void Publish(FinalizerQueue& due);
+
+  // Runs those of a region with manual finalizers, and says how many.
+  size_t RunManual(Region& region);
+  // Waits for those that are due now, unless it is called from a finalizer.
+  void AwaitDue();
+
+  // The process is exiting: no more will start.
+  void Halt() { halted_.set(true); }
+
+  // Callers of these take turns.
+  bool StartThread();
+  void StopThread();
+  bool has_thread() const { return has_thread_; }
+  bool IsTheirThread() const { return has_thread_ && pthread_equal(pthread_self(), thread_) != 0; }
+  void ResetAfterFork();
+
+  void ForEachLock(LockVisitor visit) { visit(lock_); }
+
+ private:
+  static void* Serve(void* self);
+  enum class Ran : uint8_t { kNone, kCancelled, kOne };
+  Ran RunFirst(FinalizerQueue& queue);
+
+  static inline constinit thread_local bool in_finalizer_ = false;
+  References& references_;
+  Lock lock_;  // For all queues of finalizers.
+  FinalizerQueue automatic_;
+  pthread_t thread_{};
+  Relaxed<bool> halted_;
+  // All sequentially consistent: whoever sees a count sees what the counted finalizers did.
+  std::atomic<bool> has_thread_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<uint32_t> thread_id_ = 0;
+  std::atomic<uint32_t> calls_ = 0;
+  std::atomic<uint32_t> published_ = 0;
+  std::atomic<uint32_t> finished_ = 0;
+  std::atomic<uint32_t> waiters_ = 0;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_FINALIZERS_H_

@@ -1,0 +1,279 @@
+#include "gc/marker.h"
+
+#include <algorithm>
+
+#include "gc/free_block_filter.h"
+#include "gc/page_map.h"
+#include "gc/verifier.h"
+
+namespace tidemark {
+
+namespace {
+
+// Between looks at the clock and at the other markers.
+constexpr size_t kBatchEntries = 1024;
+// A block waits this many turns between its prefetch and its scan.
+constexpr size_t kPrefetchDepth = 8;
+constexpr size_t kSmallestCard = 4 * kKiB;
+
+}  // namespace
+
+[[gnu::always_inline]] inline void Marker::Push(MarkEntry entry) {
+  if (size_ == kStackEntries) [[unlikely]] {
+    Share(kStackEntries / 2);
+  }
+  stack_[size_++] = entry;
+}
+
+[[gnu::always_inline]] inline void Marker::PushBlock(const ManagedSpan& span, size_t index,
+                                                     bool aged) {
+  if (span.scan == ManagedSpan::Scan::kByMask) [[likely]] {
+    Push(MarkEntry::Words(span.grid.Block(index).start, span.pointer_mask, aged));
+  } else if (span.scan != ManagedSpan::Scan::kNever) {
+    const MarkEntry entry = MarkEntry::Of(MarkEntry::kSlice, span.PointerWords(index), aged);
+    PushSlice(span, span.grid.block_bytes > kMaxSmallBlock ? entry.Sparse() : entry);
+  }
+}
+
+[[gnu::always_inline]] inline void Marker::Follow(uintptr_t address, uintptr_t slot,
+                                                  Holder holder) {
+  if (address - focus_.start >= focus_.bytes && !Refocus(address)) return NoteStale(slot, address);
+  const ManagedSpan& span = *focus_.span;
+  const size_t index = span.grid.IndexOf(address);
+  const BlockBits& bits = span.BitsOf(index);
+  const uint64_t bit = BitAt(index);
+  if ((bits.allocated & bit) == 0) [[unlikely]] {
+    return NoteStale(slot, address);
+  }
+  const bool survived = (bits.survived.get() & bit) != 0;
+  if (holder == Holder::kUnmanaged || (holder == Holder::kAged && !survived)) {
+    Remember(slot, holder, survived);
+  }
+  if (context_.cycle.young && (bits.old.get() & bit) != 0) return;
+  if (focus_.marks == nullptr) [[unlikely]] {
+    focus_.marks = span.live_map->MarksForWriting(context_.cycle, span.first_segment);
+  }
+  if (!focus_.marks[index / kWordBits].TrySetBit(index % kWordBits)) return;
+  ++focus_.marked;
+  PushBlock(span, index, survived);
+}
+
+bool Marker::Refocus(uintptr_t address) {
+  if (focus_.marked != 0) {
+    const ManagedSpan& left = *focus_.span;
+    cache_.Add(focus_.start, *left.live_map, focus_.marked, focus_.marked * left.grid.block_bytes);
+  }
+  const ManagedSpan* span = context_.heap.SpanAt(address);
+  focus_ = span == nullptr ? Focus{} : Focus{span->grid.start, span->blocks_bytes, span};
+  return address - focus_.start < focus_.bytes;
+}
+
+void Marker::Remember(uintptr_t slot, Holder holder, bool target_survived) {
+  if (context_.cards == nullptr) return;
+  const uintptr_t card = slot / kSmallestCard;
+  if (holder == Holder::kUnmanaged && std::exchange(last_card_into_regions_, card) != card) {
+    context_.cards->into_regions.Record(slot);
+  }
+  if (!target_survived && std::exchange(last_card_to_young_, card) != card) {
+    context_.cards->old_to_young.Record(slot);
+  }
+}
+
+void Marker::NoteStale(uintptr_t slot, uintptr_t address) {
+  if (context_.verifier != nullptr && slot != 0) context_.verifier->ExcuseWord(slot, address);
+}
+
+void Marker::AddRegisters(std::span<const uintptr_t> words) {
+  filter_.ForEachCandidate(words.data(), words.size(), window_,
+                           [&](uintptr_t address, size_t) { Follow(address, 0, Holder::kYoung); });
+}
+
+void Marker::AddCards(Range cards) { Push(MarkEntry::Of(MarkEntry::kCards, cards)); }
+
+void Marker::PushForKernel(MarkEntry entry) {
+  if (kernel_size_ == kernel_stack_.size()) ShareKernelWork(kernel_size_ / 2);
+  kernel_stack_[kernel_size_++] = entry;
+}
+
+void Marker::PushSlice(const ManagedSpan& span, MarkEntry entry) {
+  span.scan == ManagedSpan::Scan::kThroughKernel ? PushForKernel(entry) : Push(entry);
+}
+
+void Marker::Share(size_t count) {
+  for (size_t first = 0; first < count; first += MarkStacks::kChunkEntries) {
+    const std::span chunk(&stack_[first], std::min(count - first, MarkStacks::kChunkEntries));
+    if (!context_.stacks.Push(MarkStacks::StripeOf(chunk[0].start()), chunk)) {
+      context_.doubt.set(kOutOfMemory);
+    }
+  }
+  size_ =
+      std::copy(stack_.begin() + count, stack_.begin() + size_, stack_.begin()) - stack_.begin();
+}
+
+void Marker::ShareKernelWork(size_t count) {
+  if (count == 0) return;
+  MarkEntry* entries = kernel_stack_.data();
+  if (!context_.stacks.Push(MarkStacks::kKernelStripe, {entries, count})) {
+    context_.doubt.set(kOutOfMemory);
+  }
+  kernel_size_ = std::copy(entries + count, entries + kernel_size_, entries) - entries;
+}
+
+void Marker::Publish() {
+  // Spans may be released, and the remembered sets flipped, before this marker works again.
+  Refocus(0);
+  cache_.Flush();
+  last_card_into_regions_ = last_card_to_young_ = 0;
+  Share(size_);
+  ShareKernelWork(kernel_size_);
+}
+
+bool Marker::Work(int64_t deadline) {
+  MarkStacks& stacks = context_.stacks;
+  size_ = stacks.PopOrSteal(home_stripe_, stack_.data());
+  if (size_ == 0 && reads_through_kernel_) {
+    kernel_size_ = stacks.Pop(MarkStacks::kKernelStripe, kernel_stack_.data());
+  }
+  if (size_ + kernel_size_ == 0) return false;
+  do {
+    if (context_.doubt.get()) size_ = kernel_size_ = 0;
+    if (size_ != 0) {
+      ScanBatch();
+    } else if (kernel_size_ != 0 && reads_through_kernel_) {
+      ScanRange(kernel_stack_[--kernel_size_]);
+    } else {
+      break;
+    }
+    if (stacks.empty()) {
+      Share(size_ / 2);
+      ShareKernelWork(kernel_size_ / 2);
+    }
+  } while (deadline == kNever || os::Now() < deadline);
+  Publish();
+  stacks.Finish();
+  return true;
+}
+
+[[gnu::always_inline]] inline void Marker::ScanWords(MarkEntry entry) {
+  const Holder holder = entry.aged() ? Holder::kAged : Holder::kYoung;
+  const uintptr_t block = entry.start();
+  for (uint64_t mask = entry.mask(); mask != 0; mask &= mask - 1) {
+    const size_t word = std::countr_zero(mask);
+    const uintptr_t address = LoadHostWord(At(block), word) & kAddressMask;
+    if (address - window_.start < window_.size())
+      Follow(address, block + word * kWordBytes, holder);
+  }
+}
+
+void Marker::ScanBatch() {
+  std::array<MarkEntry, kPrefetchDepth> waiting;
+  size_t oldest = 0, newest = 0;
+  for (size_t budget = kBatchEntries;;) {
+    while (newest - oldest < kPrefetchDepth && size_ != 0 && budget != 0) {
+      const MarkEntry entry = stack_[--size_];
+      __builtin_prefetch(At(entry.start()));
+      waiting[newest++ % kPrefetchDepth] = entry;
+      const size_t cost = entry.kind() == MarkEntry::kWords ? 1 : entry.range().size() / 64 + 1;
+      budget -= std::min(budget, cost);
+    }
+    if (oldest == newest) return;
+    const MarkEntry entry = waiting[oldest++ % kPrefetchDepth];
+    if (entry.kind() == MarkEntry::kWords) [[likely]] {
+      ScanWords(entry);
+    } else {
+      ScanRange(entry);
+    }
+  }
+}
+
+// Halving keeps the stacks shallow for a block of any size, and leaves large pieces to be stolen.
+void Marker::ScanRange(MarkEntry entry) {
+  const MarkEntry::Kind kind = entry.kind();
+  Range range = entry.range();
+  const ManagedSpan* span = kind == MarkEntry::kSlice ? context_.heap.SpanAt(range.start) : nullptr;
+  const auto defer = [&](Range part) {
+    const MarkEntry later = MarkEntry::Of(kind, part, entry.aged());
+    kind == MarkEntry::kCards ? Push(later) : PushForKernel(later);
+  };
+  if (entry.sparse()) {
+    return PageMap(context_.proc.pagemap)
+        .ForEachUsed(range.Outward(os::PageBytes()), false,
+                     [&](Range used) { defer(used.Intersect(range)); });
+  }
+  while (range.size() > kSliceBytes) {
+    const uintptr_t middle = range.start + AlignUp(range.size() / 2, kSliceBytes);
+    defer({middle, std::exchange(range.end, middle)});
+  }
+  if (kind == MarkEntry::kRoots) return ScanRoots(range);
+  if (kind == MarkEntry::kCards) return ScanCards(range);
+  ScanSlice(*span, range, entry.aged());
+}
+
+void Marker::ScanSlice(const ManagedSpan& span, Range slice, bool aged) {
+  const void* words = At(slice.start);
+  if (span.scan == ManagedSpan::Scan::kThroughKernel) {
+    if (!CopyToBuffer(slice)) return;
+    words = buffer_.data();
+  }
+  const size_t count = slice.size() / kWordBytes;
+  const auto follow = [&](uintptr_t address, size_t word) {
+    Follow(address, slice.start + word * kWordBytes, aged ? Holder::kAged : Holder::kYoung);
+  };
+  if (span.shape->kind == Shape::Kind::kConservative) {
+    return filter_.ForEachCandidate(words, count, window_, follow);
+  }
+  const uintptr_t block = span.grid.Block(span.grid.IndexOf(slice.start)).start;
+  const size_t skipped = (slice.start - block) / kWordBytes;
+  for (size_t first = 0; first < count; first += kWordBits) {
+    const uint64_t mask =
+        span.shape->PointerMask(skipped + first, std::min(kWordBits, count - first));
+    ForEachBit(mask, [&](size_t i) {
+      const uintptr_t address = LoadHostWord(words, first + i) & kAddressMask;
+      if (window_.Contains(address)) follow(address, first + i);
+    });
+  }
+}
+
+// A block that is not yet live will be scanned whole if it is ever marked.
+void Marker::ScanCards(Range cards) {
+  for (uintptr_t at = cards.start; at < cards.end; at = AlignUp(at + 1, kSegmentBytes)) {
+    const ManagedSpan* span = context_.heap.SpanAt(at);
+    if (span == nullptr || span->scan == ManagedSpan::Scan::kNever) continue;
+    const Range part =
+        Range{at, AlignUp(at + 1, kSegmentBytes)}.Intersect(cards).Intersect(span->grid.blocks());
+    if (part.empty()) continue;
+    const size_t first = span->grid.IndexOf(part.start), last = span->grid.IndexOf(part.end - 1);
+    ForEachMask(first, last + 1, [&](size_t word, uint64_t mask) {
+      ForEachBit(span->LiveBits(context_.cycle, word) & mask, [&](size_t bit) {
+        const size_t index = word * kWordBits + bit;
+        const bool aged = span->HasSurvived(index);
+        if (span->scan == ManagedSpan::Scan::kByMask) {
+          return ScanWords(
+              MarkEntry::Words(span->grid.Block(index).start, span->pointer_mask, aged));
+        }
+        const Range slice = span->PointerWords(index).Intersect(part);
+        if (!slice.empty()) PushSlice(*span, MarkEntry::Of(MarkEntry::kSlice, slice, aged));
+      });
+    });
+  }
+}
+
+void Marker::ScanRoots(Range roots) {
+  if (!CopyToBuffer(roots)) return;
+  context_.root_bytes.add(roots.size());
+  FreeBlockFilter free_blocks(context_.malloc_heap, reader_, roots, buffer_.data());
+  filter_.ForEachCandidate(buffer_.data(), roots.size() / kWordBytes, window_,
+                           [&](uintptr_t address, size_t word) {
+                             const uintptr_t slot = roots.start + word * kWordBytes;
+                             if (free_blocks.IsFree(slot)) return NoteStale(slot, address);
+                             Follow(address, slot, Holder::kUnmanaged);
+                           });
+}
+
+bool Marker::CopyToBuffer(Range range) {
+  if (reader_.Copy(range, buffer_.data())) return true;
+  context_.doubt.set(kUnreadableMemory);
+  return false;
+}
+
+}  // namespace tidemark

@@ -1,0 +1,110 @@
+#ifndef TIDEMARK_GC_MARKER_H_
+#define TIDEMARK_GC_MARKER_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "allocator/heap.h"
+#include "gc/doubt.h"
+#include "gc/managed_heap.h"
+#include "gc/mark_cache.h"
+#include "gc/mark_stacks.h"
+#include "gc/memory_reader.h"
+#include "gc/proc_files.h"
+#include "gc/remembered_set.h"
+#include "gc/word_filter.h"
+
+namespace tidemark {
+
+class Verifier;
+
+// What the markers of one cycle share. It changes only while no work is outstanding.
+struct MarkContext {
+  ManagedHeap& heap;
+  Heap& malloc_heap;
+  const ProcFiles& proc;
+  MarkStacks stacks{heap.metadata()};
+  Cycle cycle{};
+  Cards* cards = nullptr;        // Null if nothing is to be remembered.
+  Verifier* verifier = nullptr;  // Null unless cycles are verified.
+  Relaxed<Doubt> doubt{};
+  Relaxed<size_t> root_bytes{};
+};
+
+// One thread's part in marking. It works depth first from a stack of its own, and shares the older
+// half whenever that is full or the shared stacks have run dry.
+class Marker {
+ public:
+  // Only the collector's own threads can read through the kernel.
+  Marker(MarkContext& context, size_t home_stripe, bool reads_through_kernel)
+      : context_(context),
+        reader_(context.proc.memory),
+        window_(context.heap.window()),
+        home_stripe_(home_stripe),
+        reads_through_kernel_(reads_through_kernel) {}
+
+  // These three gather work, and Publish then hands it to all markers.
+  void AddRegisters(std::span<const uintptr_t> words);
+  void AddCards(Range cards);
+  void AddRoots(Range words) { PushForKernel(MarkEntry::Of(MarkEntry::kRoots, words)); }
+  void Publish();
+
+  // Takes shared work, and follows it to its end or to the deadline. False if there was none.
+  bool Work(int64_t deadline);
+
+ private:
+  static constexpr size_t kStackEntries = 8 * kKiB;
+  static constexpr size_t kSliceBytes = 32 * kKiB;
+
+  enum class Holder : uint8_t { kYoung, kAged, kUnmanaged };
+
+  // The span that the last pointer led to, and where the next one most likely leads.
+  struct Focus {
+    uintptr_t start = 0;
+    size_t bytes = 0;
+    const ManagedSpan* span = nullptr;
+    LiveMap::Word* marks = nullptr;  // Null until one is needed.
+    size_t marked = 0;
+  };
+
+  void Follow(uintptr_t address, uintptr_t slot, Holder holder);
+  bool Refocus(uintptr_t address);
+  void Remember(uintptr_t slot, Holder holder, bool target_survived);
+  void NoteStale(uintptr_t slot, uintptr_t address);
+
+  void Push(MarkEntry entry);
+  void PushForKernel(MarkEntry entry);
+  void PushBlock(const ManagedSpan& span, size_t index, bool aged);
+  void PushSlice(const ManagedSpan& span, MarkEntry entry);
+  void Share(size_t count);
+  void ShareKernelWork(size_t count);
+
+  void ScanBatch();
+  void ScanWords(MarkEntry entry);
+  void ScanRange(MarkEntry entry);
+  void ScanSlice(const ManagedSpan& span, Range slice, bool aged);
+  void ScanCards(Range cards);
+  void ScanRoots(Range roots);
+  bool CopyToBuffer(Range range);
+
+  MarkContext& context_;
+  const MemoryReader reader_;
+  const WordFilter filter_;
+  const Range window_;
+  const size_t home_stripe_;
+  const bool reads_through_kernel_;
+  Focus focus_;
+  uintptr_t last_card_into_regions_ = 0;
+  uintptr_t last_card_to_young_ = 0;
+  size_t size_ = 0;
+  size_t kernel_size_ = 0;
+  MarkCache cache_;
+  std::array<MarkEntry, MarkStacks::kChunkEntries> kernel_stack_;
+  std::array<MarkEntry, kStackEntries> stack_;
+  alignas(kCacheLineBytes) std::array<uintptr_t, kSliceBytes / kWordBytes> buffer_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_MARKER_H_

@@ -1,0 +1,72 @@
+#include "gc/memory_map.h"
+
+#include <algorithm>
+
+namespace tidemark {
+namespace {
+
+bool IsDeviceOrKernel(std::string_view name) {
+  if (name.starts_with("/dev/")) {
+    return !name.starts_with("/dev/zero") && !name.starts_with("/dev/shm/") &&
+           !name.starts_with("/dev/hugepages/");
+  }
+  return name.starts_with("[v") || name == "[uprobes]" || name.starts_with("anon_inode:");
+}
+
+}  // namespace
+
+Doubt MemoryMap::Read(const File& file) {
+  mappings_.Clear();
+  const bool read = file.ForEachLine([&](std::string_view line) { AddLine(line); });
+  if (mappings_.lost_elements()) return kOutOfMemory;
+  if (!read || Find(AddressOf(this)) == nullptr) {
+    return Doubt("the list of mappings in /proc could not be read");
+  }
+  return {};
+}
+
+void MemoryMap::AddLine(std::string_view line) {
+  std::string_view first = TakeField(line);
+  if (first == "VmFlags:" && !mappings_.empty()) {
+    while (!line.empty()) {
+      const std::string_view flag = TakeField(line);
+      if (flag == "dc" || flag == "wf") mappings_.back().not_inherited = true;
+    }
+  }
+  const std::string_view permissions = TakeField(line);
+  if (first.ends_with(':') || permissions.size() != 4) return;
+
+  Mapping mapping;
+  mapping.range.start = ParseNumber(TakeField(first, '-'), 16);
+  mapping.range.end = ParseNumber(first, 16);
+  TakeField(line);  // Offset.
+  TakeField(line);  // Device.
+  mapping.file_backed = ParseNumber(TakeField(line)) != 0;
+  const std::string_view name = TakeField(line);
+  mapping.readable = permissions[0] == 'r';
+  mapping.writable = permissions[1] == 'w';
+  mapping.main_stack = name == "[stack]";
+  mapping.may_hold_roots = permissions[3] == 'p' && !IsDeviceOrKernel(name);
+  // A mapping that changes between two reads of the file can be listed twice.
+  if (!mappings_.empty()) {
+    mapping.range.start = std::max(mapping.range.start, mappings_.back().range.end);
+  }
+  if (!mapping.range.empty()) mappings_.PushBack(mapping);
+}
+
+const Mapping* MemoryMap::Find(uintptr_t address) const {
+  const Mapping* found = std::partition_point(
+      begin(), end(), [&](const Mapping& mapping) { return mapping.range.end <= address; });
+  return found != end() && found->range.Contains(address) ? found : nullptr;
+}
+
+bool MemoryMap::Covers(Range range) const {
+  while (!range.empty()) {
+    const Mapping* mapping = Find(range.start);
+    if (mapping == nullptr) return false;
+    range.start = mapping->range.end;
+  }
+  return true;
+}
+
+}  // namespace tidemark

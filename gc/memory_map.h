@@ -1,0 +1,46 @@
+#ifndef TIDEMARK_GC_MEMORY_MAP_H_
+#define TIDEMARK_GC_MEMORY_MAP_H_
+
+#include <cstdint>
+
+#include "allocator/geometry.h"
+#include "allocator/vector.h"
+#include "gc/doubt.h"
+#include "gc/file.h"
+
+namespace tidemark {
+
+struct Mapping {
+  Range range;
+  bool readable = false;
+  bool writable = false;
+  bool file_backed = false;
+  bool main_stack = false;
+  // Private, and neither a device's nor the kernel's.
+  bool may_hold_roots = false;
+  // A forked child lacks it or finds it wiped. Known only from smaps.
+  bool not_inherited = false;
+};
+
+// The process's mappings, in order of address.
+class MemoryMap {
+ public:
+  explicit MemoryMap(MetadataArena& metadata) : mappings_(metadata) {}
+
+  // `file` is a maps or an smaps file.
+  Doubt Read(const File& file);
+
+  const Mapping* Find(uintptr_t address) const;
+  bool Covers(Range range) const;
+  const Mapping* begin() const { return mappings_.begin(); }
+  const Mapping* end() const { return mappings_.end(); }
+
+ private:
+  void AddLine(std::string_view line);
+
+  Vector<Mapping> mappings_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_MEMORY_MAP_H_

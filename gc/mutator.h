@@ -1,0 +1,89 @@
+#ifndef TIDEMARK_GC_MUTATOR_H_
+#define TIDEMARK_GC_MUTATOR_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "allocator/critical_section.h"
+#include "allocator/size_classes.h"
+#include "gc/managed_span.h"
+#include "gc/region.h"
+#include "gc/shape.h"
+
+namespace tidemark {
+
+class ManagedHeap;
+
+// One thread's means to allocate managed blocks: a cursor for each region, shape and size class in
+// use, which moves through a run of free blocks. Stops retire all cursors, so they are used only
+// inside a critical section.
+class Mutator {
+ public:
+  Mutator(ManagedHeap& heap, size_t shard_number) : heap_(heap), shard_number_(shard_number) {}
+
+  // Null if the cursor's run is used up.
+  [[gnu::always_inline]] void* TryAllocate(const Region& region, const Shape& shape,
+                                           size_t size_class) {
+    const uint64_t key = region.key() + shape.key + size_class;
+    Cursor& cursor = cursors_[key % kSets];
+    CriticalSection critical;
+    if (cursor.key != key || cursor.next == cursor.end) [[unlikely]] {
+      return nullptr;
+    }
+    return Advance(cursor);
+  }
+
+  // `bytes` includes the padding. Null at the region's limit, or if memory is exhausted.
+  void* Allocate(Region& region, const Shape& shape, size_t bytes, size_t alignment);
+
+  // What this thread has taken since it last asked.
+  size_t TakeUnpacedBytes() { return std::exchange(unpaced_bytes_, 0); }
+
+  // By its thread, or in a stop.
+  void RetireCursors();
+  // For a thread that a fork left behind, perhaps in the middle of an allocation.
+  void AbandonCursors();
+
+  ListLinks<Mutator> links;
+
+ private:
+  // Keys of one region and shape are consecutive, so they never share a set. Each set has a second
+  // cursor, for when others do.
+  static constexpr size_t kSets = 256;
+
+  struct alignas(kCacheLineBytes) Cursor {
+    uint64_t key;
+    uintptr_t next;
+    uintptr_t end;
+    size_t block_bytes;
+    ManagedSpan* span;
+    size_t search_from;
+    size_t quota;  // Blocks that are counted against the limit, and not yet in a run.
+    bool zeroed;   // From `search_from` on.
+  };
+
+  static void* Advance(Cursor& cursor) {
+    const uintptr_t block = cursor.next;
+    cursor.next = block + cursor.block_bytes;
+    return Materialize(At(block));
+  }
+
+  void* AllocateSmall(Region& region, const Shape& shape, size_t size_class);
+  void* AllocateBig(Region& region, const Shape& shape, size_t bytes, size_t alignment);
+  bool TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_t size_class);
+  static bool TakeRun(Cursor& cursor);
+  void Retire(Cursor& cursor);
+
+  ManagedHeap& heap_;
+  const size_t shard_number_;
+  size_t unpaced_bytes_ = 0;
+  std::array<uint64_t, kSets / kWordBits> sets_in_use_{};
+  // Zero in fresh metadata, and left untouched until needed.
+  std::array<Cursor, kSets> cursors_;
+  std::array<Cursor, kSets> second_cursors_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_MUTATOR_H_

@@ -1,0 +1,129 @@
+#include "gc/pacer.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tidemark {
+
+namespace {
+
+// Cycles that no allocation asks for may take this share of a core.
+constexpr int64_t kIdleShare = 20, kTimerShare = 100;
+
+double Seconds(int64_t time) { return static_cast<double>(time) / kSecond; }
+
+size_t Scale(size_t bytes, double factor) {
+  return static_cast<size_t>(static_cast<double>(bytes) * factor);
+}
+
+double Ratio(size_t part, size_t whole) {
+  return static_cast<double>(part) / static_cast<double>(std::max<size_t>(whole, 1));
+}
+
+}  // namespace
+
+Pacer::Decision Pacer::Decide(const State& state) {
+  if (dormant_ && state.allocated_bytes == allocated_at_quiet_full_ && !left_work_) return {};
+  if (std::exchange(dormant_, false)) {
+    looked_at_ = state.now;
+    allocated_at_look_ = state.allocated_bytes;
+    if (full_ended_at_ == 0) cycle_ended_at_ = full_ended_at_ = state.now;
+  }
+  allocated_at_decision_ = state.allocated_bytes;
+  idle_ = false;
+  const bool young = next_is_young_ && state.young_possible && !memory_is_short_;
+  if (state.used_bytes >= trigger_bytes_) {
+    return {memory_is_short_ ? "memory" : young ? "allocation" : "growth", young, memory_is_short_};
+  }
+  if (state.region_near_limit && cancelled_in_a_row_ == 0) return {"limit", young};
+  if (state.now < looked_at_ + kIdleTime) return {};
+
+  looked_at_ = state.now;
+  idle_ = std::exchange(allocated_at_look_, state.allocated_bytes) == state.allocated_bytes;
+  if (state.allocated_bytes == allocated_at_quiet_full_ && !left_work_) {
+    dormant_ = true;
+    return {};
+  }
+  const int64_t since_full = state.now - full_ended_at_;
+  if (idle_ && since_full >= kIdleShare * full_duration_) return {"idle"};
+  if (since_full >= std::max(kTimer, kTimerShare * full_duration_)) return {"timer"};
+  return {};
+}
+
+void Pacer::Learn(const Outcome& outcome, const State& state) {
+  const int64_t interval = state.now - std::exchange(cycle_ended_at_, state.now);
+  if (!outcome.young) {
+    full_ended_at_ = state.now;
+    full_duration_ = outcome.duration;
+    left_work_ = outcome.left_work;
+    // The program may drop anything until it has been seen at rest.
+    if (idle_ && state.allocated_bytes == allocated_at_decision_) {
+      allocated_at_quiet_full_ = state.allocated_bytes;
+    }
+  }
+  if (outcome.cancelled) {
+    // Whatever went wrong may last. Holding the program back would not mend it.
+    cancelled_in_a_row_ = std::min(cancelled_in_a_row_ + 1, 6);
+    trigger_bytes_ = state.used_bytes + (kMinNursery / 4 << cancelled_in_a_row_);
+    assist_bytes_ = cancelled_in_a_row_ > 2 ? SIZE_MAX : trigger_bytes_ + kMinHeadroom;
+    next_is_young_ = false;
+    return;
+  }
+  cancelled_in_a_row_ = 0;
+
+  const size_t before = std::exchange(live_bytes_, outcome.live_bytes);
+  const size_t at_stop = outcome.live_bytes + outcome.reclaimed_bytes;
+  const size_t added = at_stop - std::min(at_stop, before);
+  survival_ = Ratio(outcome.live_bytes - std::min(outcome.live_bytes, before), added);
+  const double rate = static_cast<double>(added) / Seconds(std::max(interval, kMillisecond));
+  bytes_per_second_ = std::max(rate, (rate + bytes_per_second_) / 2);
+  if (outcome.young) {
+    JudgeYoungCycle(outcome);
+  } else {
+    live_after_full_ = outcome.live_bytes;
+    full_root_bytes_ = outcome.root_bytes;
+    fulls_before_young_ = std::max(0, fulls_before_young_ - 1);
+  }
+  Plan(outcome);
+}
+
+// A young cycle pays if it reclaims a byte in less time than a full one would.
+void Pacer::JudgeYoungCycle(const Outcome& outcome) {
+  young_duration_ = outcome.duration;
+  if (outcome.reclaimed_bytes < kMinNursery / 2 && survival_ <= kMaxYoungSurvival) return;
+  const double full_yield =
+      Ratio(goal_bytes_ - std::min(goal_bytes_, live_after_full_), full_duration_);
+  const bool paid = Ratio(outcome.reclaimed_bytes, outcome.duration) >= full_yield / 2;
+  poor_young_cycles_ = paid ? 0 : poor_young_cycles_ + 1;
+  if (paid) young_backoff_ = 1;
+  if (poor_young_cycles_ < 3) return;
+  fulls_before_young_ = young_backoff_;
+  young_backoff_ = std::min(2 * young_backoff_, 16);
+}
+
+void Pacer::Plan(const Outcome& outcome) {
+  const size_t live = outcome.live_bytes;
+  const size_t headroom = Scale(live_after_full_ + full_root_bytes_ / 2, kGrowth);
+  const size_t least_goal = live + std::max(kMinNursery / 4, live / 16);
+  goal_bytes_ =
+      std::min(live_after_full_ + std::max(kMinHeadroom, headroom), outcome.ceiling_bytes);
+  goal_bytes_ = std::max(goal_bytes_, least_goal);
+  memory_is_short_ = !outcome.young && least_goal + live / 16 > outcome.ceiling_bytes;
+
+  const size_t room = goal_bytes_ - live;
+  const auto runway = [&](int64_t duration) {
+    return static_cast<size_t>(1.25 * bytes_per_second_ * Seconds(duration));
+  };
+  const size_t full_runway = std::min(runway(full_duration_), room / 2);
+  const size_t nursery = std::clamp(live_after_full_ / 8, kMinNursery, kMaxNursery);
+  // What survives a young cycle stays until a full one, which needs room to run.
+  next_is_young_ = fulls_before_young_ == 0 && !expects_survivors() &&
+                   room >= (goal_bytes_ - std::min(goal_bytes_, live_after_full_)) / 2 &&
+                   room >= 3 * nursery / 2;
+  trigger_bytes_ = next_is_young_ ? live + nursery : goal_bytes_ - full_runway;
+  assist_bytes_ = goal_bytes_;
+  reused_bytes_ =
+      std::min(room, next_is_young_ ? nursery + runway(young_duration_) + nursery / 4 : room);
+}
+
+}  // namespace tidemark

@@ -1,0 +1,103 @@
+#ifndef TIDEMARK_GC_PACER_H_
+#define TIDEMARK_GC_PACER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "allocator/geometry.h"
+#include "allocator/os.h"
+
+namespace tidemark {
+
+// Decides when a cycle starts and of which kind, from numbers alone.
+//
+// The heap may grow to a *goal*, set from what the last full cycle kept. Young cycles run each time
+// a *nursery* has been allocated, for as long as they pay. A full cycle starts a *runway* before
+// the goal: what the program is expected to allocate meanwhile. Past the goal, it must help.
+class Pacer {
+ public:
+  struct State {
+    int64_t now = 0;
+    size_t used_bytes = 0;
+    uint64_t allocated_bytes = 0;  // Ever.
+    bool young_possible = false;
+    bool region_near_limit = false;
+  };
+
+  struct Decision {
+    explicit operator bool() const { return rule != nullptr; }
+
+    const char* rule = nullptr;
+    bool young = false;
+    bool memory_is_short = false;
+  };
+
+  struct Outcome {
+    bool young = false;
+    bool cancelled = false;
+    bool left_work = false;  // Finalizers, whose blocks only another cycle can reclaim.
+    int64_t duration = 0;
+    size_t live_bytes = 0;
+    size_t reclaimed_bytes = 0;
+    size_t root_bytes = 0;            // Unmanaged memory that it read.
+    size_t ceiling_bytes = SIZE_MAX;  // What the memory limit leaves for the heap.
+  };
+
+  Decision Decide(const State& state);
+  // `state` is that at the end of the cycle.
+  void Learn(const Outcome& outcome, const State& state);
+
+  // Decide has something new to say only when the heap reaches this size, or at this time.
+  size_t trigger_bytes() const { return dormant_ ? 0 : trigger_bytes_; }
+  int64_t next_look() const { return dormant_ ? kNever : looked_at_ + kIdleTime; }
+
+  size_t assist_bytes() const { return assist_bytes_; }
+  // Free memory that is about to be used again.
+  size_t reused_bytes() const { return dormant_ || idle_ ? 0 : reused_bytes_; }
+  bool expects_survivors() const { return survival_ > kMaxYoungSurvival; }
+
+ private:
+  static constexpr size_t kMinHeadroom = 48 * kMiB;
+  static constexpr size_t kMinNursery = 16 * kMiB;
+  static constexpr size_t kMaxNursery = 512 * kMiB;
+  static constexpr double kGrowth = 0.55;
+  static constexpr double kMaxYoungSurvival = 0.5;
+  static constexpr int64_t kIdleTime = 500 * kMillisecond;
+  static constexpr int64_t kTimer = 10 * kSecond;
+
+  void JudgeYoungCycle(const Outcome& outcome);
+  void Plan(const Outcome& outcome);
+
+  size_t trigger_bytes_ = kMinNursery;
+  size_t assist_bytes_ = kMinHeadroom;
+  size_t reused_bytes_ = kMinNursery;
+  size_t goal_bytes_ = kMinHeadroom;
+  bool next_is_young_ = false;
+  bool memory_is_short_ = false;
+
+  size_t live_bytes_ = 0;
+  size_t live_after_full_ = 0;
+  size_t full_root_bytes_ = 0;
+  double survival_ = 1;          // Of what was allocated between the last two cycles.
+  double bytes_per_second_ = 0;  // Allocated, less freed.
+  int64_t full_duration_ = 0;
+  int64_t young_duration_ = 0;
+  int poor_young_cycles_ = 0;  // In a row.
+  int young_backoff_ = 1;
+  int fulls_before_young_ = 0;
+  int cancelled_in_a_row_ = 0;
+
+  int64_t cycle_ended_at_ = 0;
+  int64_t full_ended_at_ = 0;
+  int64_t looked_at_ = 0;
+  uint64_t allocated_at_look_ = 0;
+  uint64_t allocated_at_quiet_full_ = 0;  // When nothing was allocated during or after it.
+  uint64_t allocated_at_decision_ = 0;
+  bool left_work_ = false;
+  bool idle_ = false;
+  bool dormant_ = true;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_PACER_H_

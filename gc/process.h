@@ -1,0 +1,63 @@
+#ifndef TIDEMARK_GC_PROCESS_H_
+#define TIDEMARK_GC_PROCESS_H_
+
+#include "allocator/heap.h"
+#include "gc/doubt.h"
+#include "gc/managed_heap.h"
+#include "gc/memory_reader.h"
+#include "gc/proc_files.h"
+#include "gc/root_registry.h"
+#include "gc/roots.h"
+#include "gc/stats.h"
+#include "gc/world.h"
+
+namespace tidemark {
+
+// The host, as the collector's thread sees it. Cycles and leak scans take turns with it.
+struct Process {
+  Process(Heap& malloc_heap, ManagedHeap& heap, RootRegistry& registry)
+      : malloc_heap(malloc_heap),
+        heap(heap),
+        world(proc, heap.metadata()),
+        roots(proc, world, registry, malloc_heap.pages(), heap.pages()),
+        not_inherited(heap.metadata()) {}
+
+  // Stops the world and lists its mappings. In doubt, it is running again.
+  Doubt StopAndSurvey() {
+    if (!proc.maps.is_open()) return Doubt("/proc is missing or cannot be read");
+    if (Doubt doubt = world.Stop()) return doubt;
+    const Doubt doubt = roots.Survey();
+    if (doubt) Resume();
+    return doubt;
+  }
+  void Resume() { pauses.Add(world.Resume()); }
+
+  // Those that the host left idle at the last stop; one at least.
+  size_t IdleCores() const { return cores - std::min(cores - 1, world.running_threads()); }
+
+  // For reading with the world stopped. A snapshot lifts the protection in its copy instead.
+  Doubt CheckAllIsReadable() const {
+    if (MemoryReader(proc.memory).reads_protected()) return {};
+    bool hidden = false;
+    for (const Mapping& mapping : roots.map()) {
+      if (mapping.readable || !mapping.may_hold_roots) continue;
+      PageMap(proc.pagemap).ForEachUsed(mapping.range, false, [&](Range) {
+        hidden = hidden || !mapping.file_backed;
+      });
+    }
+    return hidden ? kUnreadableMemory : Doubt();
+  }
+
+  const size_t cores = os::CoreCount();
+  Heap& malloc_heap;
+  ManagedHeap& heap;
+  ProcFiles proc;
+  World world;
+  Roots roots;
+  Vector<Range> not_inherited;  // What the last snapshot would have lacked.
+  Pauses pauses;                // Since someone last took them.
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_PROCESS_H_

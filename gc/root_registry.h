@@ -1,0 +1,62 @@
+#ifndef TIDEMARK_GC_ROOT_REGISTRY_H_
+#define TIDEMARK_GC_ROOT_REGISTRY_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "allocator/lock.h"
+#include "allocator/relaxed.h"
+#include "allocator/vector.h"
+#include "gc/memory_map.h"
+#include "gc/word_map.h"
+
+namespace tidemark {
+
+// What the host has said about roots: ranges to add or skip, pins, and what it lodged with epoll.
+// Pins and epoll data are kept in `root_memory`, which is scanned like any memory of the host's.
+// Functions that can fail return 0 or an errno.
+class RootRegistry {
+ public:
+  struct Entry {
+    Range range;
+    bool excluded;
+  };
+
+  RootRegistry(MetadataArena& metadata, MetadataArena& root_memory)
+      : entries_(metadata), pins_(root_memory), epoll_data_(root_memory) {}
+
+  int Add(Entry entry);
+  int Remove(uintptr_t start);
+
+  int Pin(uintptr_t block, size_t times = 1);
+  int Unpin(uintptr_t block);
+
+  // Only data that may be an address is kept.
+  void SetEpollData(int epoll, int descriptor, uintptr_t data);
+
+  // Says how many pins the block had.
+  size_t OnFreed(Range block) { return any_.get() ? Forget(block, block.start) : 0; }
+  void OnUnmapped(Range memory) {
+    if (any_.get()) Forget(memory, 0);
+  }
+
+  // In order of address, without exclusions whose memory has gone unnoticed.
+  void CopyEntries(const MemoryMap* certain_map, Vector<Entry>& copy);
+  void ForEachLock(LockVisitor visit) { visit(lock_); }
+
+ private:
+  size_t Forget(Range memory, uintptr_t block);
+  Entry* FirstEndingAfter(uintptr_t address) const;
+  void UpdateAny() { any_.set(!entries_.empty() || pins_.size() != 0); }
+
+  Lock lock_;
+  Relaxed<bool> any_;
+  Relaxed<bool> any_epoll_data_;
+  Vector<Entry> entries_;
+  WordMap<size_t> pins_;
+  WordMap<uintptr_t> epoll_data_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_ROOT_REGISTRY_H_

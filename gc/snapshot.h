@@ -1,0 +1,100 @@
+#ifndef TIDEMARK_GC_SNAPSHOT_H_
+#define TIDEMARK_GC_SNAPSHOT_H_
+
+#include <cstddef>
+#include <type_traits>
+
+#include "absl/functional/function_ref.h"
+#include "allocator/vector.h"
+#include "gc/doubt.h"
+#include "gc/file.h"
+#include "gc/process.h"
+
+namespace tidemark {
+
+inline constexpr Doubt kCannotClone("the process could not be cloned");
+inline constexpr Doubt kSnapshotDied("a snapshot ended before its work was done");
+
+// The link between the collector and a snapshot. Both have the same code at the same addresses, so
+// values travel as their bytes. After any failure, all calls fail.
+class Channel {
+ public:
+  Channel() = default;
+  explicit Channel(File socket) : socket_(std::move(socket)) {}
+
+  bool ok() const { return socket_.is_open(); }
+
+  template <typename T>
+  bool Send(const T& value) {
+    return Check(socket_.WriteAll(&value, sizeof(T)));  // NOLINT(bugprone-sizeof-expression)
+  }
+  template <typename T>
+  bool Receive(T& value) {
+    return Check(socket_.ReadExactly(&value, sizeof(T)));  // NOLINT(bugprone-sizeof-expression)
+  }
+  template <typename T>
+  bool Send(const Vector<T>& values) {
+    return Send(values.size()) && Check(socket_.WriteAll(values.data(), values.size() * sizeof(T)));
+  }
+  template <typename T>
+  bool Receive(Vector<T>& values) {
+    size_t size = 0;
+    return Receive(size) && Check(values.Resize(size) ? 0 : ENOMEM) &&
+           Check(socket_.ReadExactly(values.data(), size * sizeof(T)));
+  }
+
+  // Reads the Doubt that the other side sent.
+  Doubt ReceiveDoubt() {
+    Doubt doubt;
+    return Receive(doubt) ? doubt : kSnapshotDied;
+  }
+
+ private:
+  bool Check(int error) {
+    if (error != 0) socket_ = File();
+    return error == 0;
+  }
+
+  File socket_;
+};
+
+// A frozen copy of the process, made by a clone with no exit signal, so that the host's `wait` and
+// SIGCHLD never see it. It has one thread, and ends with the collector's thread at the latest.
+class Snapshot {
+ public:
+  explicit Snapshot(Process& process) : process_(process) {}
+  ~Snapshot();
+
+  // Runs `in_stop` here with the world stopped, perhaps more than once, and `in_copy` in the copy.
+  Doubt Take(absl::FunctionRef<void()> in_stop, absl::FunctionRef<void(Channel&)> in_copy);
+  Channel& channel() { return channel_; }
+  // Each write of the host's costs a page copy until then.
+  void Kill();
+  // Also waits for its end, and returns the signal that caused it.
+  int Reap();
+
+  // For a thread that is about to exec: the new program would get a SIGCHLD for the copy.
+  static void EndAny();
+  static void ResetAfterFork();
+
+ private:
+  struct Saved {
+    Range range;
+    size_t offset;
+  };
+
+  Doubt Clone(absl::FunctionRef<void()> in_stop, absl::FunctionRef<void(Channel&)> in_copy);
+  Doubt SaveWhatIsNotInherited();
+  [[noreturn]] void RunCopy(int parent, absl::FunctionRef<void(Channel&)> in_copy);
+  Doubt FindWhatIsNotInherited(Vector<Range>& missing);
+  Doubt Restore();
+
+  Process& process_;
+  Channel channel_;
+  Vector<Saved> saved_{process_.heap.metadata()};
+  Vector<char> saved_bytes_{process_.heap.metadata()};
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_SNAPSHOT_H_

@@ -1,0 +1,46 @@
+#ifndef TIDEMARK_GC_STOP_SIGNAL_H_
+#define TIDEMARK_GC_STOP_SIGNAL_H_
+
+// The side of a stop that runs on the host's threads. It uses glibc's own signal 33, which reaches
+// threads that have blocked everything and which programs cannot take over through libc.
+
+#include <ucontext.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "allocator/geometry.h"
+#include "gc/host_thread.h"
+
+namespace tidemark {
+
+// Lives on the stack of a thread for as long as it is parked.
+struct ParkedThread {
+  ParkedThread* next;
+  int id;
+  const ucontext_t* context;
+  const HostThread* host;
+  std::atomic<bool> released;
+};
+
+namespace stop_signal {
+
+// Call after the process's first pthread_create, when glibc has installed its handler.
+bool Install();
+
+// From Open to ReleaseAll, a thread that gets the signal parks. One stop at a time.
+void Open();
+// Returns 0 or an errno.
+int Send(int process_id, int thread_id);
+// False if the deadline came first.
+bool AwaitParked(uint32_t count, int64_t deadline);
+const ParkedThread* FirstParked();
+void ReleaseAll();
+
+void ResetAfterFork();
+
+}  // namespace stop_signal
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_STOP_SIGNAL_H_

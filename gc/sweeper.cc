@@ -1,0 +1,102 @@
+#include "gc/sweeper.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+
+namespace tidemark {
+
+void Sweeper::Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, Stats& stats) {
+  protected_.Clear();
+  for (const Mapping& mapping : map) {
+    if (!(mapping.readable && mapping.writable) && mapping.range.Overlaps(heap_.window())) {
+      protected_.PushBack(mapping.range);
+    }
+  }
+  heap_.ForEachRegion([&](Region& region) {
+    const uint64_t blocks_before = stats.reclaimed_blocks, bytes_before = stats.reclaimed_bytes;
+    region.ForEachShard([&](const Shard& shard) {
+      while (ManagedSpan* span = shard.condemned().first())
+        SweepSpan(*span, cycle, observer, stats);
+    });
+    const size_t reclaimed = stats.reclaimed_bytes - bytes_before;
+    region.reclaimed_blocks.add(stats.reclaimed_blocks - blocks_before);
+    region.reclaimed_bytes.add(reclaimed);
+    region.kept_bytes -= std::min(region.kept_bytes, reclaimed);
+    region.SetLiveBytes(region.kept_bytes);
+    stats.live_bytes += region.kept_bytes;
+  });
+  DisarmReused();
+}
+
+void Sweeper::KeepAll() {
+  heap_.ForEachShard([&](Shard& shard) {
+    while (ManagedSpan* span = shard.condemned().first()) {
+      Locked locked(shard.lock());
+      shard.Acquit(*span, span->CountAllocated(), /*has_young=*/true);
+    }
+  });
+}
+
+void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer, Stats& stats) {
+  Shard& shard = *span.shard;
+  std::array<uint64_t, LiveMap::kWordsPerSegment> dead;
+  size_t dead_blocks = 0, live_blocks = 0;
+  uint64_t any_old = 0, any_young = 0;
+  Locked locked(shard.lock());
+  const bool all_dead = span.live_map->live_blocks(cycle) == 0 && !(cycle.young && span.has_old);
+  for (size_t word = 0; word < span.words(); ++word) {
+    BlockBits& bits = span.bits()[word];
+    const uint64_t live = all_dead ? 0 : span.LiveBits(cycle, word);
+    const uint64_t old = live & bits.survived.get();
+    dead[word] = bits.allocated & ~live;
+    bits.old.set(old);
+    bits.survived.set(live);
+    // Relaxed: the span's next owner takes the lock.
+    bits.allocated.store(live, std::memory_order_relaxed);
+    dead_blocks += std::popcount(dead[word]);
+    live_blocks += std::popcount(live);
+    any_old |= old;
+    any_young |= live & ~old;
+  }
+  span.has_old = any_old != 0;
+  if (dead_blocks != 0) {
+    if (!protected_.empty()) Unprotect(span, {dead.data(), span.words()});
+    if (observer != nullptr) observer->OnReclaim(span, {dead.data(), span.words()});
+    heap_.Unreserve(shard.region(), dead_blocks * span.grid.block_bytes);
+    stats.reclaimed_blocks += dead_blocks;
+    stats.reclaimed_bytes += dead_blocks * span.grid.block_bytes;
+  }
+  const Range memory = MemoryOf(*span.span);
+  const Shard::Fate fate = shard.Acquit(span, live_blocks, any_young != 0);
+  if (fate == Shard::Fate::kReleasedWithPage) ++stats.reclaimed_pages;
+  // Under the lock, even a released span's record is still there.
+  if (fate != Shard::Fate::kKept && std::exchange(span.armed, false)) reused_.PushBack(memory);
+}
+
+// The host protected part of a block and then lost it. Its next user must not find a guard page.
+void Sweeper::Unprotect(const ManagedSpan& span, std::span<const uint64_t> dead) const {
+  for (size_t word = 0; word < dead.size(); ++word) {
+    ForEachBit(dead[word], [&](size_t bit) {
+      const Range pages = span.grid.Block(word * kWordBits + bit).Inward(os::PageBytes());
+      for (const Range range : protected_) {
+        const Range part = range.Intersect(pages);
+        if (!part.empty()) os::Call(SYS_mprotect, part.start, part.size(), PROT_READ | PROT_WRITE);
+      }
+    });
+  }
+}
+
+// Allocating from armed memory would take a fault on every card.
+void Sweeper::DisarmReused() {
+  std::sort(reused_.begin(), reused_.end(), [](Range a, Range b) { return a.start < b.start; });
+  for (size_t i = 0; i < reused_.size() && tracker_.is_open();) {
+    Range run = reused_[i];
+    while (++i < reused_.size() && reused_[i].start == run.end) run.end = reused_[i].end;
+    tracker_.Disarm(run);
+  }
+  reused_.Clear();
+}
+
+}  // namespace tidemark

@@ -1,0 +1,51 @@
+#ifndef TIDEMARK_GC_SWEEPER_H_
+#define TIDEMARK_GC_SWEEPER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "allocator/vector.h"
+#include "gc/managed_heap.h"
+#include "gc/memory_map.h"
+#include "gc/stats.h"
+#include "gc/write_tracker.h"
+
+namespace tidemark {
+
+// Hears of blocks just before they are reclaimed, on the collector's thread.
+class SweepObserver {
+ public:
+  // Bit i of `dead` stands for block i.
+  virtual void OnReclaim(const ManagedSpan& span, std::span<const uint64_t> dead) = 0;
+
+ protected:
+  ~SweepObserver() = default;
+};
+
+// Reclaims the condemned blocks that are not live and ages the rest, from bitmaps alone, while the
+// host runs.
+class Sweeper {
+ public:
+  Sweeper(ManagedHeap& heap, WriteTracker& tracker)
+      : heap_(heap), tracker_(tracker), reused_(heap.metadata()), protected_(heap.metadata()) {}
+
+  // `map` is that of the cycle's last stop. `observer` may be null.
+  void Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, Stats& stats);
+  // For a cycle that was cancelled.
+  void KeepAll();
+
+ private:
+  void SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer, Stats& stats);
+  void Unprotect(const ManagedSpan& span, std::span<const uint64_t> dead) const;
+  void DisarmReused();
+
+  ManagedHeap& heap_;
+  WriteTracker& tracker_;
+  Vector<Range> reused_;
+  Vector<Range> protected_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_SWEEPER_H_

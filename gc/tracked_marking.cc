@@ -1,0 +1,123 @@
+#include "gc/tracked_marking.h"
+
+#include "gc/verifier.h"
+
+namespace tidemark {
+
+namespace {
+
+constexpr int kMaxStops = 5;
+constexpr int kMaxPasses = 8;
+// A pass that scans for no longer than this leaves little enough for a stop.
+constexpr int64_t kShortPass = 400 * kMicrosecond;
+// For the scanning in the first stop. Each later one gets twice as much.
+constexpr int64_t kStopBudget = kMillisecond;
+constexpr int64_t kStopBudgetPerThread = 10 * kMicrosecond;
+
+}  // namespace
+
+Doubt TrackedMarking::Open() {
+  if (tracker_.is_open()) return {};
+  if (!process_.proc.memory.is_open())
+    return Doubt("the process cannot open its own memory in /proc");
+  return tracker_.Open();
+}
+
+void TrackedMarking::Close() {
+  tracker_.Close();
+  cards_.Clear();
+  remembers_ = false;
+}
+
+Doubt TrackedMarking::Mark(Cycle cycle, Settings settings, Stats& stats,
+                           absl::FunctionRef<void()> end_marking) {
+  if (Doubt doubt = marking_.Begin(cycle, &cards_, settings.verifier)) return doubt;
+  // Only to learn where the stacks end: what lies beyond would keep dead blocks alive.
+  if (Doubt doubt = process_.StopAndSurvey()) return doubt;
+  if (!cycle.young && settings.verifier != nullptr) settings.verifier->ForgetFreedBlocks();
+  process_.Resume();
+
+  cards_.old_to_young.Flip().MoveAllTo(cards_.pending);
+  if (!cycle.young) cards_.into_regions.Flip().MoveAllTo(cards_.pending);
+  int64_t ignored = 0;
+  using enum WrittenCards::Arm;
+  if (Doubt doubt = Pass(settings.expect_survivors ? kEverything : kWhatIsLive, stats, ignored)) {
+    return doubt;
+  }
+
+  for (int stops = 0; stops < kMaxStops; ++stops) {
+    if (Doubt doubt = Converge(settings, stats)) return doubt;
+    if (Doubt doubt = process_.StopAndSurvey()) return doubt;
+    const auto threads = static_cast<int64_t>(process_.world.threads().size());
+    bool finished = false;
+    const Doubt doubt = FinishInStop((kStopBudget + threads * kStopBudgetPerThread) << stops,
+                                     settings, stats, finished);
+    if (finished) {
+      end_marking();
+      if (settings.verifier != nullptr) settings.verifier->Check(cycle, &cards_);
+    }
+    process_.Resume();
+    remembers_ = finished;
+    if (doubt || finished) return doubt;
+    throttle_.Hurry();
+    const Stopwatch stopwatch(stats.mark_time);
+    marking_.Drain(process_.IdleCores());
+  }
+  return kNotConverging;
+}
+
+Doubt TrackedMarking::Converge(Settings settings, Stats& stats) {
+  int64_t previous = kNever;
+  for (int pass = 0; pass < kMaxPasses && settings.rescan_written_cards; ++pass) {
+    int64_t scan_time = 0;
+    if (Doubt doubt = process_.roots.Resurvey()) return doubt;
+    if (Doubt doubt = Pass(WrittenCards::Arm::kWhatIsLive, stats, scan_time)) return doubt;
+    if (scan_time <= kShortPass) break;
+    if (scan_time > previous / 2) {
+      if (throttle_.hurried() && scan_time > previous - previous / 8) break;
+      throttle_.Hurry();
+    }
+    previous = scan_time;
+  }
+  return {};
+}
+
+Doubt TrackedMarking::Pass(WrittenCards::Arm arm, Stats& stats, int64_t& scan_time) {
+  {
+    const Stopwatch stopwatch(stats.roots_time);
+    if (Doubt doubt = process_.roots.ListRanges(Roots::MallocHeap::kIsRoot)) return doubt;
+    if (Doubt doubt = written_.Collect(marking_.cycle(), arm)) return doubt;
+  }
+  {
+    const Stopwatch stopwatch(scan_time);
+    written_.HandPendingTo(marking_.first_marker());
+    written_.HandUntrackedTo(marking_.first_marker());
+    marking_.Drain(process_.IdleCores());
+  }
+  stats.mark_time += scan_time;
+  return marking_.doubt();
+}
+
+Doubt TrackedMarking::FinishInStop(int64_t budget, Settings settings, Stats& stats,
+                                   bool& finished) {
+  {
+    const Stopwatch stopwatch(stats.roots_time);
+    if (Doubt doubt = process_.roots.ListRanges(Roots::MallocHeap::kIsRoot)) return doubt;
+    if (settings.rescan_written_cards) {
+      if (Doubt doubt = written_.Collect(marking_.cycle(), WrittenCards::Arm::kNothing))
+        return doubt;
+    }
+  }
+  const Stopwatch stopwatch(stats.mark_time);
+  const int64_t deadline = os::Now() + budget;
+  Marker& marker = marking_.first_marker();
+  marker.AddRegisters(process_.world.registers());
+  written_.HandPendingTo(marker);
+  written_.HandUntrackedTo(marker);
+  const bool drained = marking_.Drain(WorkerPool::kMaxWorkers, deadline);
+  const Doubt doubt = cards_.lost_any() ? kOutOfMemory : marking_.doubt();
+  finished = drained && !doubt;
+  return doubt;
+}
+
+}  // namespace tidemark

@@ -1,0 +1,70 @@
+#ifndef TIDEMARK_GC_TRACKED_MARKING_H_
+#define TIDEMARK_GC_TRACKED_MARKING_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "gc/doubt.h"
+#include "gc/marking.h"
+#include "gc/process.h"
+#include "gc/remembered_set.h"
+#include "gc/stats.h"
+#include "gc/throttle.h"
+#include "gc/write_tracker.h"
+#include "gc/written_cards.h"
+
+namespace tidemark {
+
+inline constexpr Doubt kNotConverging(
+    "the program wrote to memory faster than it could be scanned");
+
+// Marks while the host runs, with the kernel as the write barrier.
+//
+// A card counts as written from the first store after it was armed, and is scanned after it is
+// armed again. Passes over the written cards get shorter, and a stop scans the last few and the
+// registers. New blocks start unmarked, and are found like any other. A stop that runs over its
+// budget lets the threads go, and marking carries on.
+class TrackedMarking {
+ public:
+  struct Settings {
+    bool expect_survivors;
+    bool rescan_written_cards;
+    Verifier* verifier;
+  };
+
+  TrackedMarking(Process& process, Marking& marking, Throttle& throttle)
+      : process_(process),
+        marking_(marking),
+        throttle_(throttle),
+        tracker_(process.proc.pagemap),
+        cards_(process.heap.metadata()),
+        written_(process, tracker_, cards_) {}
+
+  // Says why not, if writes cannot be tracked.
+  Doubt Open();
+  // Forgets all that is tracked and remembered, so the next cycle reads everything.
+  void Close();
+  bool allows_young() const { return remembers_; }
+  WriteTracker& tracker() { return tracker_; }
+
+  // Calls `end_marking` inside the final stop.
+  Doubt Mark(Cycle cycle, Settings settings, Stats& stats, absl::FunctionRef<void()> end_marking);
+
+ private:
+  Doubt Converge(Settings settings, Stats& stats);
+  Doubt Pass(WrittenCards::Arm arm, Stats& stats, int64_t& scan_time);
+  Doubt FinishInStop(int64_t budget, Settings settings, Stats& stats, bool& finished);
+
+  Process& process_;
+  Marking& marking_;
+  Throttle& throttle_;
+  WriteTracker tracker_;
+  Cards cards_;
+  WrittenCards written_;
+  bool remembers_ = false;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_TRACKED_MARKING_H_

@@ -1,0 +1,57 @@
+#ifndef TIDEMARK_GC_VERIFIER_H_
+#define TIDEMARK_GC_VERIFIER_H_
+
+#include <array>
+#include <cstdint>
+
+#include "allocator/lock.h"
+#include "allocator/vector.h"
+#include "gc/card_table.h"
+#include "gc/process.h"
+#include "gc/remembered_set.h"
+#include "gc/word_map.h"
+
+namespace tidemark {
+
+// Checks a cycle by marking again from all roots, in the plainest way, while nothing moves. It
+// aborts if a reachable block is not live, or if a pointer to a young block is not remembered.
+//
+// A word that was dangling when it was scanned may point to a block that has been allocated since.
+// The host cannot use such a word without writing it again, so it is excused.
+class Verifier {
+ public:
+  explicit Verifier(Process& process)
+      : process_(process),
+        excused_words_(process.heap.metadata()),
+        freed_(process.heap.metadata()),
+        visited_(process.heap.metadata()),
+        stack_(process.heap.metadata()) {}
+
+  void ExcuseWord(uintptr_t slot, uintptr_t address);
+  // Nobody remembers the words that point to a block that has survived a cycle.
+  void ExcuseFreedBlock(ManagedBlock block);
+  // In the first stop of a full cycle, which looks at all those words again.
+  void ForgetFreedBlocks() { freed_.Clear(); }
+
+  // The roots are listed. `cards` is null if the cycle remembers nothing.
+  void Check(Cycle cycle, const Cards* cards);
+
+ private:
+  void Scan(Range words, ManagedBlock holder);
+  void Reach(uintptr_t address, uintptr_t slot, ManagedBlock holder);
+  bool IsExcused(uintptr_t slot, uintptr_t address) const;
+
+  Process& process_;
+  Lock lock_;
+  WordMap<uintptr_t> excused_words_;
+  CompressedCardTable freed_;
+  Cycle cycle_;
+  const Cards* cards_ = nullptr;
+  WordMap<uint64_t> visited_;
+  Vector<ManagedBlock> stack_;
+  std::array<uintptr_t, 4 * kKiB> buffer_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_VERIFIER_H_

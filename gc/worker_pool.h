@@ -1,0 +1,51 @@
+#ifndef TIDEMARK_GC_WORKER_POOL_H_
+#define TIDEMARK_GC_WORKER_POOL_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "gc/own_thread.h"
+
+namespace tidemark {
+
+// The collector's thread, as worker 0, and the threads that it can call on.
+class WorkerPool {
+ public:
+  static constexpr size_t kMaxWorkers = 16;
+  using Job = absl::FunctionRef<void(size_t worker)>;
+
+  // As many as there are cores, or as can be had.
+  void Start();
+  void Stop();
+  void Forget();
+  size_t size() const { return size_; }
+
+  // Runs `job` here, and on up to `workers - 1` other threads if they wake before it returns here.
+  void Run(size_t workers, Job job);
+
+ private:
+  struct Worker {
+    WorkerPool* pool;
+    size_t number;
+    OwnThread thread;
+    std::atomic<uint32_t> calls = 0;
+  };
+  static constexpr uint32_t kOpen = 1U << 31;
+
+  static void Serve(void* worker);
+
+  std::array<Worker, kMaxWorkers> workers_{};
+  size_t size_ = 1;
+  const Job* job_ = nullptr;
+  // All sequentially consistent. A worker reads `job_` only while it is counted in the gate, and
+  // Run returns only once the gate is closed and empty.
+  std::atomic<uint32_t> gate_ = 0;
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_WORKER_POOL_H_

@@ -1,0 +1,234 @@
+#include "gc/world.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "allocator/text.h"
+#include "gc/own_thread.h"
+
+namespace tidemark {
+namespace {
+
+constexpr int64_t kPatience = 500 * kMillisecond;
+constexpr int64_t kFirstProbeAfter = 500 * kMicrosecond;
+// No signal frame fits in this much stack, so no handler of the host's is running on top.
+constexpr size_t kMaxWaitDepth = 1024;
+
+// Sequentially consistent: an exec counts itself and then reads `stopping`, a stop does the
+// reverse, and one must see the other.
+constinit std::atomic<uint32_t> execs_in_progress = 0;
+constinit std::atomic<uint32_t> stopping = 0;
+
+}  // namespace
+
+void World::HoldOffStops() {
+  ++execs_in_progress;
+  while (stopping != 0) os::Wait(stopping, 1);
+  // Any system call takes delivery of a signal that a stop which was given up left behind.
+  os::ThreadId();
+}
+
+void World::AllowStops() { --execs_in_progress; }
+
+void World::ResetAfterFork() {
+  execs_in_progress = 0;
+  stopping = 0;
+  stop_signal::ResetAfterFork();
+}
+
+Doubt World::Stop() {
+  if (!stop_signal::Install()) return Doubt("the signal that stops threads is not available");
+  const int64_t deadline = os::Now() + kPatience;
+  for (stopping = 1; execs_in_progress != 0; stopping = 1) {
+    stopping = 0;
+    os::Wake(stopping);
+    if (os::Now() > deadline) return Doubt("a thread was starting another program");
+    os::Sleep(200 * kMicrosecond);
+  }
+  stopped_at_ = os::Now();
+  stop_signal::Open();
+  Doubt doubt = ParkAll();
+  if (!doubt) {
+    threads_.Clear();
+    registers_.Clear();
+    running_threads_ = 0;
+    for (const auto* thread = stop_signal::FirstParked(); thread; thread = thread->next) {
+      Record(*thread);
+    }
+    if (threads_.lost_elements() || registers_.lost_elements()) doubt = kOutOfMemory;
+  }
+  if (doubt) Resume();
+  return doubt;
+}
+
+int64_t World::Resume() {
+  // The first thread to wake may take this one's core.
+  const int64_t pause = os::Now() - stopped_at_;
+  stopping = 0;
+  if (execs_in_progress != 0) os::Wake(stopping);
+  stop_signal::ReleaseAll();
+  return pause;
+}
+
+// A listing can miss threads while others start or end, so only the kernel's count is proof.
+Doubt World::ParkAll() {
+  const int64_t deadline = stopped_at_ + kPatience;
+  known_.Clear();
+  while (os::Now() < deadline) {
+    bool any_new = false;
+    if (Doubt doubt = ListThreads()) return doubt;
+    if (Doubt doubt = SignalNewThreads(any_new)) return doubt;
+    if (Doubt doubt = AwaitSignalled(deadline)) return doubt;
+    const size_t deaf = Count(Status::kDeaf);
+    size_t own = 0;
+    OwnThread::ForEach([&](int, Range) { ++own; });
+    if (deaf != 0 && any_new) continue;
+    if (CountAllThreads() != Count(Status::kParked) + own + deaf) continue;
+    deaf_.Clear();
+    for (const Known& thread : known_) {
+      if (thread.status == Status::kDeaf) deaf_.PushBack(thread.id);
+    }
+    return {};
+  }
+  return Doubt("threads kept starting or ending during a stop");
+}
+
+Doubt World::ListThreads() {
+  alignas(dirent64) std::array<char, 8 * kKiB> buffer;
+  listed_.Clear();
+  const int directory = proc_.tasks.descriptor();
+  os::Call(SYS_lseek, directory, 0, SEEK_SET);
+  long size = 0;
+  while ((size = os::Call(SYS_getdents64, directory, buffer.data(), buffer.size())) > 0) {
+    for (long at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(&buffer[at]);
+      if (const auto id = static_cast<int>(ParseNumber(&entry->d_name[0]))) listed_.PushBack(id);
+      at += entry->d_reclen;
+    }
+  }
+  if (listed_.lost_elements()) return kOutOfMemory;
+  if (size < 0) return Doubt("the list of threads in /proc could not be read");
+  std::sort(listed_.begin(), listed_.end());
+  // The listing starts with the main thread, even if it has ended.
+  if (!std::binary_search(listed_.begin(), listed_.end(), os::ProcessId())) {
+    return Doubt("/proc belongs to another pid namespace");
+  }
+  return {};
+}
+
+Doubt World::SignalNewThreads(bool& any_new) {
+  // Forget those that may have ended, or been ours, so that they are looked at afresh.
+  known_.Resize(
+      std::remove_if(known_.begin(), known_.end(),
+                     [&](const Known& thread) {
+                       return thread.status != Status::kParked &&
+                              (thread.status != Status::kDeaf ||
+                               !std::binary_search(listed_.begin(), listed_.end(), thread.id));
+                     }) -
+      known_.begin());
+  const size_t already_known = known_.size();
+  std::array<int, 64> own{};
+  size_t own_count = 0;
+  OwnThread::ForEach([&](int id, Range) { own[own_count++ % own.size()] = id; });
+  const int process = os::ProcessId();
+  for (int id : listed_) {
+    if (std::find(own.begin(), own.end(), id) != own.end() ||
+        std::binary_search(known_.begin(), known_.begin() + already_known, Known{id, {}},
+                           [](const Known& a, const Known& b) { return a.id < b.id; })) {
+      continue;
+    }
+    const bool was_deaf = std::find(deaf_.begin(), deaf_.end(), id) != deaf_.end();
+    const Status status = was_deaf ? Probe(id) : Status::kSignalled;
+    const int error = status == Status::kSignalled ? stop_signal::Send(process, id) : 0;
+    if (error != 0 && error != ESRCH) return Doubt("a thread could not be signalled");
+    if (!known_.PushBack({id, error != 0 ? Status::kGone : status})) return kOutOfMemory;
+    any_new = true;
+  }
+  std::sort(known_.begin(), known_.end(),
+            [](const Known& a, const Known& b) { return a.id < b.id; });
+  return {};
+}
+
+Doubt World::AwaitSignalled(int64_t deadline) {
+  for (int64_t wait = kFirstProbeAfter;; wait *= 2) {
+    const auto expected = static_cast<uint32_t>(Count(Status::kSignalled) + Count(Status::kParked));
+    stop_signal::AwaitParked(expected, std::min(deadline, os::Now() + wait));
+    for (const auto* parked = stop_signal::FirstParked(); parked; parked = parked->next) {
+      if (Known* thread = FindKnown(parked->id)) thread->status = Status::kParked;
+    }
+    for (Known& thread : known_) {
+      if (thread.status == Status::kSignalled) thread.status = Probe(thread.id);
+    }
+    if (Count(Status::kSignalled) == 0) return {};
+    if (os::Now() >= deadline) return Doubt("a thread did not stop in time");
+  }
+}
+
+World::Known* World::FindKnown(int id) const {
+  Known* found = std::partition_point(known_.begin(), known_.end(),
+                                      [&](const Known& thread) { return thread.id < id; });
+  return found != known_.end() && found->id == id ? found : nullptr;
+}
+
+size_t World::Count(Status status) const {
+  return std::count_if(known_.begin(), known_.end(),
+                       [&](const Known& thread) { return thread.status == status; });
+}
+
+size_t World::CountAllThreads() const {
+  struct stat directory {};
+  os::Call(SYS_fstat, proc_.tasks.descriptor(), &directory);
+  return directory.st_nlink - 2;
+}
+
+// kSignalled stands for a thread that can answer.
+World::Status World::Probe(int id) const {
+  constexpr uint64_t kIoWorkerFlag = 0x10;
+  constexpr int kFieldsFromStateToFlags = 5;
+  if (os::Call(SYS_tgkill, os::ProcessId(), id, 0) == -ESRCH) return Status::kGone;
+  std::array<char, 256> buffer;
+  const File file = proc_.tasks.OpenInside(Text<32>(id, "/stat").c_str());
+  const long size = file.ReadAt(buffer.data(), buffer.size(), 0);
+  std::string_view fields(buffer.data(), std::max(size, 0L));
+  fields.remove_prefix(fields.rfind(')') + 1);
+  const std::string_view state = TakeField(fields);
+  for (int skipped = 0; skipped < kFieldsFromStateToFlags; ++skipped) TakeField(fields);
+  const bool deaf = state == "Z" || (ParseNumber(TakeField(fields)) & kIoWorkerFlag) != 0;
+  return deaf ? Status::kDeaf : Status::kSignalled;
+}
+
+void World::Record(const ParkedThread& thread) {
+  const ucontext_t& context = *thread.context;
+  const uintptr_t stack_pointer = arch::StackPointer(context);
+  uintptr_t lowest_live = stack_pointer - arch::kRedZoneBytes;
+  const CallSite* site = thread.host->waiting_at;
+  if (site != nullptr && AddressOf(site) - stack_pointer < kMaxWaitDepth) {
+    lowest_live = site->stack_pointer;
+    registers_.Append(site->registers.data(), site->registers.size());
+    registers_.PushBack(stack_pointer);  // A fiber's stack may be a block.
+  } else {
+    register_layout_.ForEachArea(context, [&](const void* area, size_t bytes) {
+      registers_.Append(static_cast<const uintptr_t*>(area), bytes / kWordBytes);
+    });
+    if (!arch::WasInSyscall(context)) ++running_threads_;
+  }
+  const Range signal_stack =
+      Range::Sized(AddressOf(context.uc_stack.ss_sp), context.uc_stack.ss_size);
+  threads_.PushBack({thread.id, lowest_live, thread.host->stack,
+                     signal_stack.Contains(stack_pointer), registers_.size()});
+}
+
+size_t World::CountHostThreads() {
+  size_t own = 0;
+  OwnThread::ForEach([&](int, Range) { ++own; });
+  const size_t all = CountAllThreads();
+  if (ListThreads() || listed_.size() != all) return SIZE_MAX;
+  const size_t deaf = std::count_if(listed_.begin(), listed_.end(),
+                                    [&](int id) { return Probe(id) == Status::kDeaf; });
+  return all - own - deaf;
+}
+
+}  // namespace tidemark

@@ -1,0 +1,82 @@
+#ifndef TIDEMARK_GC_WORLD_H_
+#define TIDEMARK_GC_WORLD_H_
+
+#include <cstdint>
+
+#include "allocator/arch.h"
+#include "allocator/vector.h"
+#include "gc/doubt.h"
+#include "gc/proc_files.h"
+#include "gc/stop_signal.h"
+
+namespace tidemark {
+
+// A thread as the last stop found it.
+struct StoppedThread {
+  int id;
+  uintptr_t lowest_live;  // On the stack that it is running on.
+  Range own_stack;        // Empty if unknown.
+  bool on_signal_stack;
+  size_t registers_end;  // Its registers follow the previous thread's in World::registers.
+};
+
+// Stops and resumes all of the host's threads.
+class World {
+ public:
+  World(const ProcFiles& proc, MetadataArena& metadata)
+      : proc_(proc),
+        known_(metadata),
+        listed_(metadata),
+        deaf_(metadata),
+        threads_(metadata),
+        registers_(metadata) {}
+
+  // In doubt, the threads are running again.
+  Doubt Stop();
+  // Returns how long the threads were stopped.
+  int64_t Resume();
+
+  const Vector<StoppedThread>& threads() const { return threads_; }
+  const Vector<uintptr_t>& registers() const { return registers_; }
+  // Those that the last stop took off a core, rather than out of a wait.
+  size_t running_threads() const { return running_threads_; }
+
+  // Threads of the host that can still run code. Works at any time; zero means none for sure.
+  size_t CountHostThreads();
+
+  // A stop signal that is pending at an exec would kill the new program. These bracket one.
+  static void HoldOffStops();
+  static void AllowStops();
+  static void ResetAfterFork();
+
+ private:
+  enum class Status : uint8_t { kSignalled, kParked, kDeaf, kGone };
+  struct Known {
+    int id;
+    Status status;
+  };
+
+  Doubt ParkAll();
+  Doubt ListThreads();
+  Doubt SignalNewThreads(bool& any_new);
+  Doubt AwaitSignalled(int64_t deadline);
+  Known* FindKnown(int id) const;
+  size_t Count(Status status) const;
+  size_t CountAllThreads() const;
+  Status Probe(int id) const;
+  void Record(const ParkedThread& thread);
+
+  const ProcFiles& proc_;
+  const arch::RegisterLayout register_layout_;
+  Vector<Known> known_;  // In order of id.
+  Vector<int> listed_;
+  Vector<int> deaf_;  // Zombies and io_uring's workers, from the last stop.
+  Vector<StoppedThread> threads_;
+  Vector<uintptr_t> registers_;
+  size_t running_threads_ = 0;
+  int64_t stopped_at_ = 0;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_WORLD_H_

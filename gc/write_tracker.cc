@@ -1,0 +1,72 @@
+#include "gc/write_tracker.h"
+
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+
+namespace tidemark {
+namespace {
+
+// Linux 6.7; Debian 12's headers lack them.
+constexpr uint64_t kFeatureUnpopulated = 1 << 13, kFeatureAsync = 1 << 15;
+
+constexpr Doubt kScanFailed("the kernel refused to say which pages were written");
+
+}  // namespace
+
+Doubt WriteTracker::Open() {
+  File faults(os::Call(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY));
+  if (!faults.is_open()) return Doubt("userfaultfd is denied or missing");
+  uffdio_api api{UFFD_API, kFeatureAsync | kFeatureUnpopulated, 0};
+  if (faults.Control(UFFDIO_API, &api) != 0) {
+    return Doubt("userfaultfd cannot track writes before Linux 6.7");
+  }
+  const Range own_page = Range::Sized(AddressOf(this), 1).Outward(os::PageBytes());
+  if (pages_.Scan(own_page, {}, [](Range) {}) != 0) {
+    return Doubt("the PAGEMAP_SCAN ioctl is denied or missing");
+  }
+  faults_ = std::move(faults);
+  return {};
+}
+
+Doubt WriteTracker::CollectWritten(Range range, Range mapping, bool file_backed, bool arm,
+                                   RangeVisitor visit) {
+  const int error = pages_.Scan(range, {file_backed, /*written_only=*/true, arm}, visit);
+  if (error != EPERM) return error == 0 ? Doubt() : kScanFailed;
+
+  // New, moved or replaced. A mapping that holds nothing yet is left alone: registering would slow
+  // its faults down, and stand in the way of the host's own userfaultfd.
+  bool used = false;
+  if (pages_.Scan(range, {file_backed}, [&](Range pages) {
+        used = true;
+        visit(pages);
+      }) != 0) {
+    return kScanFailed;
+  }
+  if (!used || !arm || Register(mapping) != 0) return {};
+  // Whatever is armed here is visited, so a failure half way loses nothing.
+  const int arm_error = pages_.Scan(range, {file_backed, /*written_only=*/false, arm}, visit);
+  return arm_error == 0 || arm_error == EPERM ? Doubt() : kScanFailed;
+}
+
+Doubt WriteTracker::ListWritten(Range range, RangeVisitor visit) {
+  const int error = pages_.Scan(range, {.written_only = true, .untouched_too = true}, visit);
+  if (error == EPERM) visit(range);
+  return error == 0 || error == EPERM ? Doubt() : kScanFailed;
+}
+
+int WriteTracker::Register(Range mapping) {
+  uffdio_register request{{mapping.start, mapping.size()}, UFFDIO_REGISTER_MODE_WP, 0};
+  if (const long result = faults_.Control(UFFDIO_REGISTER, &request)) {
+    return static_cast<int>(-result);
+  }
+  // Some kernels leave the pages of a moved mapping armed, and not all of them are visited now.
+  Disarm(mapping);
+  return 0;
+}
+
+void WriteTracker::Disarm(Range range) {
+  uffdio_writeprotect request{{range.start, range.size()}, UFFDIO_WRITEPROTECT_MODE_DONTWAKE};
+  faults_.Control(UFFDIO_WRITEPROTECT, &request);
+}
+
+}  // namespace tidemark

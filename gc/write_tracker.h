@@ -1,0 +1,41 @@
+#ifndef TIDEMARK_GC_WRITE_TRACKER_H_
+#define TIDEMARK_GC_WRITE_TRACKER_H_
+
+#include "allocator/geometry.h"
+#include "gc/doubt.h"
+#include "gc/file.h"
+#include "gc/page_map.h"
+
+namespace tidemark {
+
+// The kernel as a write barrier. A write to an *armed* page of a *registered* mapping disarms it,
+// without waking anyone. So a page that is not armed counts as written, and disarming is safe.
+class WriteTracker {
+ public:
+  explicit WriteTracker(const File& pagemap) : pages_(pagemap) {}
+
+  // Says why not, if this kernel or sandbox does not allow tracking.
+  Doubt Open();
+  // Leaves every mapping as it was before.
+  void Close() { faults_ = File(); }
+  bool is_open() const { return faults_.is_open(); }
+
+  // Visits the pages of `range` that are in use and were written since they were armed: all of
+  // them, if `mapping` is not registered. With `arm`, it arms them before it visits them.
+  Doubt CollectWritten(Range range, Range mapping, bool file_backed, bool arm, RangeVisitor visit);
+
+  // The same without arming, and quicker, but it may visit pages that were never touched too.
+  Doubt ListWritten(Range range, RangeVisitor visit);
+
+  void Disarm(Range range);
+
+ private:
+  int Register(Range mapping);
+
+  PageMap pages_;
+  File faults_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_WRITE_TRACKER_H_

@@ -1,0 +1,44 @@
+#ifndef TIDEMARK_GC_WRITTEN_CARDS_H_
+#define TIDEMARK_GC_WRITTEN_CARDS_H_
+
+#include "allocator/vector.h"
+#include "gc/doubt.h"
+#include "gc/marker.h"
+#include "gc/process.h"
+#include "gc/remembered_set.h"
+#include "gc/write_tracker.h"
+
+namespace tidemark {
+
+// Asks the kernel which cards were written, and turns them and the remembered ones into work.
+class WrittenCards {
+ public:
+  // What to track from now on. Memory that is not armed shows as written again next time.
+  enum class Arm : uint8_t {
+    kNothing,
+    kWhatIsLive,  // Roots, and spans with a live block. The rest is about to be reused.
+    kEverything,  // Before tracing a heap that will mostly survive, so as to scan it only once.
+  };
+
+  WrittenCards(Process& process, WriteTracker& tracker, Cards& cards)
+      : process_(process), tracker_(tracker), cards_(cards), written_(process.heap.metadata()) {}
+
+  // The roots are listed, and no marking is outstanding.
+  Doubt Collect(Cycle cycle, Arm arm);
+  void HandPendingTo(Marker& marker);
+  // Roots that cannot be tracked: shared memory, and the parts of cards at the ends of ranges.
+  void HandUntrackedTo(Marker& marker) const;
+
+ private:
+  Doubt CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm);
+  Range TrackedPart(const RootRange& root) const;
+
+  Process& process_;
+  WriteTracker& tracker_;
+  Cards& cards_;
+  Vector<Range> written_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_GC_WRITTEN_CARDS_H_
