@@ -1,0 +1,88 @@
+#ifndef TIDEMARK_PROFILER_FROZEN_HEAP_H_
+#define TIDEMARK_PROFILER_FROZEN_HEAP_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "allocator/vector.h"
+#include "gc/doubt.h"
+#include "gc/process.h"
+#include "gc/word_filter.h"
+#include "profiler/scan_result.h"
+#include "profiler/trailer.h"
+
+namespace tidemark {
+
+// The malloc heap while nothing moves, as a graph with a byte of state for each block.
+class FrozenHeap {
+ public:
+  struct Block {
+    uint32_t span;
+    uint32_t index;
+    bool operator==(const Block&) const = default;
+  };
+  enum class Alignment : uint8_t { kWords, kAnyByte };
+  // Gets a block that was handed out once, and where the pointer to it lies.
+  using PointerVisitor = absl::FunctionRef<void(Block, uintptr_t slot)>;
+
+  FrozenHeap(Process& process, const Sites& sites);
+  Doubt Index();
+  Doubt doubt() const { return doubt_; }
+
+  uint8_t& StateOf(Block block) const {
+    return states_[spans_[block.span].first_state + block.index];
+  }
+  Span& SpanOf(Block block) const { return *spans_[block.span].span; }
+  Range RangeOf(Block block) const { return spans_[block.span].grid.Block(block.index); }
+  bool IsAllocated(Block block);
+  Trailer TrailerOf(Block block);
+  // False if the host has protected any of it.
+  bool IsWritable(Block block) const;
+
+  // Includes free blocks. The spans of a page come together.
+  template <typename Visit>
+  void ForEachBlock(Visit visit) const {
+    for (uint32_t span = 0; span < spans_.size(); ++span) {
+      for (uint32_t index = 0; index < spans_[span].grid.capacity; ++index)
+        visit(Block{span, index});
+    }
+  }
+
+  void ForEachPointerIn(Block block, size_t bytes, Alignment alignment, PointerVisitor visit);
+  // Calls `begin` before each group of roots, with their thread or zero: first the globals, then
+  // other memory and managed blocks, then the threads.
+  void ForEachRoot(Alignment alignment, absl::FunctionRef<void(int thread)> begin,
+                   PointerVisitor visit);
+
+ private:
+  struct IndexedSpan {
+    BlockGrid grid;  // Only as far as it is carved.
+    Span* span;
+    size_t first_state;
+  };
+
+  uint64_t WordAt(uintptr_t address);
+  void ScanInPlace(const void* copy, Range range, Alignment alignment, PointerVisitor visit) const;
+  void ScanThroughKernel(Range range, Alignment alignment, PointerVisitor visit);
+  void ScanUsedParts(Range range, Alignment alignment, PointerVisitor visit);
+  void ScanManagedBlocks(Alignment alignment, PointerVisitor visit);
+  int ThreadOf(const Mapping& mapping) const;
+
+  Process& process_;
+  const Sites& sites_;
+  const MemoryReader reader_;
+  const WordFilter filter_;
+  const Range extent_;
+  Vector<IndexedSpan> spans_;
+  Vector<uint32_t> span_by_segment_;  // Index + 1.
+  Vector<uint8_t> states_;
+  Vector<Range> protected_;
+  Doubt doubt_;
+  std::array<uintptr_t, 4 * kKiB + 1> buffer_;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_PROFILER_FROZEN_HEAP_H_

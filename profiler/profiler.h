@@ -1,0 +1,85 @@
+#ifndef TIDEMARK_PROFILER_PROFILER_H_
+#define TIDEMARK_PROFILER_PROFILER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "gc/collector.h"
+#include "gc/snapshot.h"
+#include "profiler/accusations.h"
+#include "profiler/control_socket.h"
+#include "profiler/ledger.h"
+#include "profiler/scan_result.h"
+#include "profiler/stacks.h"
+
+namespace tidemark {
+
+struct ProfilerOptions {
+  bool scan = false;
+  bool reclaim = false;
+  int64_t interval = kNever;
+  const char* output = "";  // Where scans write their report. It changes in a forked child.
+  const char* suppressions = "";
+  int first_pid = 0;  // Of the family of processes that this one belongs to.
+};
+
+// Leak scans and reports. They run on the collector's thread.
+class Profiler final : public CollectorClient, ControlSocket::Scanner {
+ public:
+  Profiler(Collector& collector, Heap& malloc_heap, RootRegistry& registry, Stacks& stacks,
+           const ProfilerOptions& options);
+
+  // Callers of these take turns. The collector is running. `learner` may be null.
+  void Start(RuleLearner* learner);
+  void UseLearner(RuleLearner* learner);
+  void Stop();
+  void ResetAfterFork();
+
+  // After a full cycle and, if leaks are on, a scan. Returns 0 or an errno.
+  int Report(const char* path, bool exiting);
+
+  Stacks& stacks() { return stacks_; }
+  Accusations& accusations() { return accusations_; }
+  bool is_ready() const { return state_ != nullptr; }
+
+ private:
+  enum Permission : uint8_t { kNotAsked, kReclaimable, kSuppressed };
+  // A fork may catch it half changed, so a child makes its own.
+  struct State {
+    explicit State(MetadataArena& metadata) : ledger(metadata), permissions(metadata) {}
+
+    Ledger ledger;
+    Vector<Permission> permissions;  // By site.
+    int64_t started_unix_ms = 0;
+    int64_t next_scan_at = kNever;
+    bool exited = false;
+  };
+
+  int64_t OnWake() override;
+  void OnReclaim(const ManagedSpan& span, std::span<const uint64_t> dead) override;
+  const char* ScanInto(const File& report) override;
+
+  void NewState();
+  Doubt CollectAndScan(const char* rule, bool may_reclaim);
+  Doubt Scan(bool may_reclaim);
+  Doubt ScanInSnapshot(ScanResult& result, bool may_reclaim, size_t& hiding_sites);
+  Doubt ScanStopped(ScanResult& result, bool may_reclaim, size_t& hiding_sites);
+  Doubt Examine(ScanResult& result, bool may_reclaim, bool in_snapshot);
+  void AskAboutSuppressions(ScanResult& result);
+  int Write(const File& file, const Stats& stats);
+  int WriteTo(const char* path);
+
+  Collector& collector_;
+  RootRegistry& registry_;
+  Stacks& stacks_;
+  MetadataArena& metadata_;
+  const ProfilerOptions options_;
+  Accusations accusations_;
+  ControlSocket socket_{*this};
+  State* state_ = nullptr;
+  bool query_failed_ = false;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_PROFILER_PROFILER_H_

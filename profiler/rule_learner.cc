@@ -1,0 +1,189 @@
+#include "profiler/rule_learner.h"
+
+#include <dlfcn.h>
+#include <libunwind.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "allocator/arch.h"
+#include "profiler/loader.h"
+
+#define TIDEMARK_QUOTE(name) #name
+#define TIDEMARK_NAME_OF(macro) TIDEMARK_QUOTE(macro)
+
+namespace tidemark {
+
+namespace {
+
+using Place = FrameRule::Place;
+
+// An imaginary value lies in a zone of its own, far above all addresses, so that it can be told
+// from the others after an offset has been added.
+constexpr int kZoneShift = 48;
+constexpr unw_word_t kFirstZone = 0x100, kStackZone = 0x100, kFrameZone = 0x101, kOtherZone = 0x102,
+                     kFirstLoadZone = 0x103;
+
+unw_word_t CentreOf(unw_word_t zone) {
+  return zone << kZoneShift | unw_word_t{1} << (kZoneShift - 1);
+}
+unw_word_t ZoneOf(unw_word_t value) { return value >> kZoneShift; }
+
+struct ImaginaryFrame {
+  // The address that `value` was loaded from, or else zero.
+  unw_word_t SourceOf(unw_word_t value) const {
+    const unw_word_t load = ZoneOf(value) - kFirstLoadZone;
+    return load < load_count && value == CentreOf(ZoneOf(value)) ? loads[load] : 0;
+  }
+
+  Place PlaceOf(unw_word_t value, unw_word_t caller_stack_pointer) const {
+    const unw_word_t source = SourceOf(value), at = source != 0 ? source : value;
+    const unw_word_t zone = ZoneOf(at);
+    const Place::Base base = zone == kStackZone                       ? Place::kStackPointer
+                             : zone == kFrameZone                     ? Place::kFramePointer
+                             : CentreOf(zone) == caller_stack_pointer ? Place::kCallerStackPointer
+                                                                      : Place::kUnknown;
+    if (base == Place::kUnknown) return {};
+    return {base, source != 0, static_cast<int32_t>(at - CentreOf(zone))};
+  }
+
+  using SearchTable = int (*)(unw_addr_space_t, unw_word_t, unw_dyn_info_t*, unw_proc_info_t*, int,
+                              void*);
+
+  SearchTable search_table;
+  unw_word_t address;
+  bool has_unwind_table_entry = false;
+  std::array<unw_word_t, 64> loads{};
+  size_t load_count = 0;
+};
+
+int FindProcedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* info,
+                  int wants_rules, void* argument) {
+  // The header of .eh_frame_hdr as every linker writes it: version 1, a 4-byte pointer, a 4-byte
+  // count, and a sorted table of 4-byte offsets.
+  struct Header {
+    std::array<uint8_t, 4> encodings;
+    int32_t frames;
+    uint32_t count;
+  };
+  constexpr std::array<uint8_t, 4> kUsualEncodings = {1, 0x1b, 0x03, 0x3b};
+
+  auto& frame = *static_cast<ImaginaryFrame*>(argument);
+  dl_find_object object;
+  if (address != frame.address || !FindObject(address, object)) return -UNW_ENOINFO;
+  const auto* header = static_cast<const Header*>(object.dlfo_eh_frame);
+  if (header == nullptr || header->encodings != kUsualEncodings) return -UNW_ENOINFO;
+  unw_dyn_info_t table{};
+  table.format = UNW_INFO_FORMAT_REMOTE_TABLE;
+  table.start_ip = AddressOf(object.dlfo_map_start);
+  table.end_ip = AddressOf(object.dlfo_map_end);
+  table.u.rti.segbase = AddressOf(header);
+  table.u.rti.table_data = AddressOf(header + 1);
+  table.u.rti.table_len = header->count * 2 * sizeof(int32_t) / sizeof(unw_word_t);
+  const int result = frame.search_table(space, address, &table, info, wants_rules, argument);
+  if (result >= 0) frame.has_unwind_table_entry = true;
+  return result;
+}
+
+int AccessMemory(unw_addr_space_t, unw_word_t address, unw_word_t* value, int write,
+                 void* argument) {
+  auto& frame = *static_cast<ImaginaryFrame*>(argument);
+  if (write != 0 || address < os::PageBytes()) return -UNW_EINVAL;
+  if (ZoneOf(address) == 0) {
+    std::memcpy(value, At(address), sizeof(*value));
+    return 0;
+  }
+  const size_t load =
+      std::find(frame.loads.begin(), frame.loads.begin() + frame.load_count, address) -
+      frame.loads.begin();
+  if (ZoneOf(address) < kFirstZone || load == frame.loads.size()) return -UNW_EINVAL;
+  if (load == frame.load_count) frame.loads[frame.load_count++] = address;
+  *value = CentreOf(kFirstLoadZone + load);
+  return 0;
+}
+
+int AccessRegister(unw_addr_space_t, unw_regnum_t number, unw_word_t* value, int write,
+                   void* argument) {
+  if (write != 0) return -UNW_EREADONLYREG;
+  *value = number == UNW_REG_IP                 ? static_cast<ImaginaryFrame*>(argument)->address
+           : number == arch::kDwarfStackPointer ? CentreOf(kStackZone)
+           : number == arch::kDwarfFramePointer ? CentreOf(kFrameZone)
+                                                : CentreOf(kOtherZone);
+  return 0;
+}
+
+template <typename Function>
+bool Find(void* library, const char* name, Function& function) {
+  return (function = reinterpret_cast<Function>(dlsym(library, name))) != nullptr;
+}
+
+}  // namespace
+
+struct RuleLearner::State {
+  decltype(&unw_create_addr_space) create_space;
+  decltype(&unw_set_caching_policy) set_caching;
+  decltype(&unw_init_remote) begin;
+  decltype(&unw_step) step;
+  decltype(&unw_get_reg) get_register;
+  ImaginaryFrame::SearchTable search_table;
+  unw_addr_space_t space;
+  unw_cursor_t cursor;
+};
+
+RuleLearner* RuleLearner::Load(MetadataArena& metadata) {
+  void* library = dlopen("libunwind-" TIDEMARK_NAME_OF(UNW_TARGET) ".so.8", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    dlerror();  // The host's next call must not find our error.
+    return nullptr;
+  }
+  auto* learner = metadata.New<RuleLearner>();
+  auto* state = metadata.NewArray<State>(1);
+  if (learner == nullptr || state == nullptr) return nullptr;
+  learner->state_ = state;
+  const bool complete =
+      Find(library, TIDEMARK_NAME_OF(unw_create_addr_space), state->create_space) &&
+      Find(library, TIDEMARK_NAME_OF(unw_set_caching_policy), state->set_caching) &&
+      Find(library, TIDEMARK_NAME_OF(unw_init_remote), state->begin) &&
+      Find(library, TIDEMARK_NAME_OF(unw_step), state->step) &&
+      Find(library, TIDEMARK_NAME_OF(unw_get_reg), state->get_register) &&
+      Find(library, TIDEMARK_NAME_OF(UNW_OBJ(dwarf_search_unwind_table)), state->search_table);
+  return complete ? learner : nullptr;
+}
+
+bool RuleLearner::Start() {
+  // Among the roots, since libunwind takes it from malloc.
+  static constinit unw_addr_space_t space = nullptr;
+  if (space == nullptr) {
+    unw_accessors_t accessors{};
+    accessors.find_proc_info = FindProcedure;
+    accessors.put_unwind_info = [](unw_addr_space_t, unw_proc_info_t*, void*) {};
+    accessors.get_dyn_info_list_addr = [](unw_addr_space_t, unw_word_t*, void*) {
+      return -int{UNW_ENOINFO};
+    };
+    accessors.access_mem = AccessMemory;
+    accessors.access_reg = AccessRegister;
+    if ((space = state_->create_space(&accessors, 0)) == nullptr) return false;
+    state_->set_caching(space, UNW_CACHE_NONE);
+  }
+  state_->space = space;
+  return true;
+}
+
+FrameRule RuleLearner::Learn(uintptr_t address) {
+  ImaginaryFrame frame{state_->search_table, address};
+  unw_cursor_t* cursor = &state_->cursor;
+  unw_word_t stack_pointer = 0, return_address = 0, frame_pointer = 0;
+  // Without a table entry libunwind guesses, and a wrong guess could read anywhere.
+  if (state_->begin(cursor, state_->space, &frame) < 0 || state_->step(cursor) <= 0 ||
+      !frame.has_unwind_table_entry ||
+      state_->get_register(cursor, UNW_REG_SP, &stack_pointer) < 0 ||
+      state_->get_register(cursor, UNW_REG_IP, &return_address) < 0) {
+    return {};
+  }
+  state_->get_register(cursor, arch::kDwarfFramePointer, &frame_pointer);
+  return {frame.PlaceOf(stack_pointer, 0), frame.PlaceOf(return_address, stack_pointer),
+          frame.PlaceOf(frame_pointer, stack_pointer)};
+}
+
+}  // namespace tidemark

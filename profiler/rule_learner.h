@@ -1,0 +1,31 @@
+#ifndef TIDEMARK_PROFILER_RULE_LEARNER_H_
+#define TIDEMARK_PROFILER_RULE_LEARNER_H_
+
+#include <cstdint>
+
+#include "allocator/metadata_arena.h"
+#include "profiler/frame_rule.h"
+
+namespace tidemark {
+
+// Learns frame rules from libunwind, by having it step through an imaginary frame whose registers
+// and words are all distinct, and seeing which come out. libunwind's own way with the local process
+// is not used: it opens descriptors, and takes the loader's lock.
+class RuleLearner {
+ public:
+  // Loads libunwind privately, so that it displaces nothing of the host's. This allocates.
+  static RuleLearner* Load(MetadataArena& metadata);
+  // libunwind opens a pipe as it starts, so call this on a thread with descriptors of its own.
+  bool Start();
+
+  // Callers take turns. `address` lies inside an instruction.
+  FrameRule Learn(uintptr_t address);
+
+ private:
+  struct State;
+  State* state_ = nullptr;
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_PROFILER_RULE_LEARNER_H_
