@@ -1,5 +1,35 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_binary(
+    name = "libtidemark.so",
+    linkopts = [
+        "-Wl,--version-script=$(location //shim:exports.lds)",
+        "-Wl,-soname,libtidemark.so.0",
+        "-Wl,-z,nodelete,-z,defs,-z,now,--as-needed,--build-id",
+    ],
+    linkshared = True,
+    deps = [
+        "//shim",
+        "//shim:exports.lds",
+    ],
+)
+
+# Under the name that the loader looks for.
+genrule(
+    name = "soname",
+    srcs = [":libtidemark.so"],
+    outs = ["libtidemark.so.0"],
+    cmd = "cp $< $@",
+)
+
+# What a program depends on to use the API.
+cc_library(
+    name = "tidemark_lib",
+    srcs = [":libtidemark.so.0"],
+    deps = ["//shim:header"],
+)
+
 cc_binary(
     name = "tidemark",
-    visibility = ["//visibility:public"],
     deps = ["//cli:main"],
 )

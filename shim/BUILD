@@ -1,5 +1,10 @@
 load("//:library.bzl", "tidemark_library")
 
+exports_files([
+    "exports.lds",
+    "tidemark.h",
+])
+
 cc_library(
     name = "header",
     hdrs = ["tidemark.h"],
@@ -15,4 +20,34 @@ tidemark_library(
         "//cli:__pkg__",
         "//tests:__subpackages__",
     ],
+)
+
+tidemark_library(
+    name = "shim",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "options.*",
+            "tidemark.h",
+        ],
+    ),
+    copts = [
+        # Stacks rely on tail calls into the slow paths, in debug builds too.
+        "-O2",
+        "-fno-builtin-malloc",
+        # glibc's declarations carry attributes that mean nothing in a template argument.
+        "-Wno-ignored-attributes",
+    ],
+    visibility = ["//:__pkg__"],
+    deps = [
+        ":header",
+        ":options",
+        "//allocator",
+        "//gc",
+        "//profiler",
+    ],
+    alwayslink = True,
 )

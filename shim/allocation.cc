@@ -1,0 +1,226 @@
+#include "shim/allocation.h"
+
+#include <cstring>
+
+#include "profiler/trailer.h"
+#include "shim/export.h"
+#include "shim/foreign_blocks.h"
+
+namespace tidemark {
+
+namespace {
+
+// While leaks are on, stale pointers in a new block would hide them. Larger blocks stay untouched.
+constexpr size_t kMaxWipedBytes = 4 * kKiB;
+
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers)
+[[gnu::always_inline]] inline SiteId SiteOf(Stacks& stacks, Caller caller) {
+  StackGuesses* guesses = this_thread.Guesses();
+  return guesses != nullptr ? stacks.SiteOf(*guesses, caller) : kUnknownSite;
+}
+
+// Aborts if it lies among the managed blocks and is none.
+ManagedBlock FindManaged(const void* block) {
+  Collector* collector = Runtime::Existing().collector;
+  if (collector == nullptr || !collector->heap().pages().space.extent().Contains(AddressOf(block)))
+    return {};
+  const ManagedBlock found = collector->heap().BlockAt(AddressOf(block));
+  if (found && found.range().start != AddressOf(block))
+    os::Fatal("free of a pointer into a block", AddressOf(block));
+  if (!found && collector->heap().pages().space.Owns(AddressOf(block))) {
+    os::Fatal("free of a managed block that was freed or reclaimed", AddressOf(block));
+  }
+  return found;
+}
+
+bool IsTraced(ManagedBlock block) { return block.span->shape->key == kTracedShape.key; }
+
+Range RangeOf(const Span& span, const void* block) {
+  return Range::Sized(AddressOf(block), span.grid.block_bytes);
+}
+
+void* AllocateInRegion(Runtime& runtime, size_t bytes, size_t alignment, Caller caller) {
+  Mutator* mutator = this_thread.ManagedMutator();
+  if (mutator == nullptr) return nullptr;
+  Collector& collector = *runtime.collector;
+  Region& region = *this_thread.region;
+  const Shape& shape = runtime.stacks != nullptr ? kTracedShape : kConservativeShape;
+  void* block = bytes <= kMaxTinyBlock && alignment == kMinAlignment
+                    ? mutator->TryAllocate(region, shape, ClassFor(bytes + shape.padding))
+                    : nullptr;
+  if (block == nullptr) block = collector.Allocate(*mutator, region, shape, bytes, alignment);
+  if (block == nullptr || runtime.stacks == nullptr) return block;
+  Trailer::Write(collector.heap().BlockAt(AddressOf(block)).range(),
+                 SiteOf(*runtime.stacks, caller), bytes);
+  return Materialize(block);
+}
+
+void* AllocateUnmanaged(Heap& heap, size_t bytes, size_t alignment, Contents contents) {
+  ThreadHeap* thread = this_thread.Heap();
+  if (thread == nullptr) return nullptr;
+  if (contents == Contents::kAny) return heap.Allocate(*thread, bytes, alignment);
+  if (alignment == kMinAlignment) return heap.AllocateZeroed(*thread, bytes);
+  void* block = heap.Allocate(*thread, bytes, alignment);
+  return block != nullptr ? std::memset(block, 0, bytes) : nullptr;
+}
+
+void* AllocateWithTrailer(Runtime& runtime, size_t bytes, size_t alignment, Contents contents,
+                          Caller caller) {
+  if (bytes > kMaxBlock) return nullptr;
+  const SiteId site = SiteOf(*runtime.stacks, caller);
+  if (bytes <= kMaxWipedBytes) contents = Contents::kZeros;
+  // A scan must not find a big block whose address is in no register yet.
+  const CriticalSection critical;
+  void* block = AllocateUnmanaged(runtime.heap, bytes + Trailer::kBytes, alignment, contents);
+  if (block != nullptr) Trailer::Write(RangeOf(*runtime.heap.SpanOf(block), block), site, bytes);
+  return Materialize(block);
+}
+
+[[gnu::noinline]] void* AllocateInAnyMode(size_t bytes, size_t alignment, Contents contents,
+                                          OnFailure on_failure, Caller caller) {
+  Runtime& runtime = Runtime::Get();
+  // Inside a critical section the caller is this library, which must not wait for a cycle.
+  const bool in_region = this_thread.region != nullptr && !CriticalSection::Active();
+  void* block = in_region ? AllocateInRegion(runtime, bytes, alignment, caller)
+                : runtime.blocks_have_trailers()
+                    ? AllocateWithTrailer(runtime, bytes, alignment, contents, caller)
+                    : AllocateUnmanaged(runtime.heap, bytes, alignment, contents);
+  this_thread.ReturnIfEnded();
+  return block != nullptr ? block : on_failure(bytes, alignment);
+}
+
+// Says how many pins the block had.
+size_t TellOfFree(Runtime& runtime, Span& span, void* block) {
+  if (span.extension != nullptr) runtime.profiler.load()->accusations().OnFree(span, block);
+  return runtime.registry.OnFreed(RangeOf(span, block));
+}
+
+void* ReallocateUnmanaged(Runtime& runtime, Span& span, void* block, size_t bytes, Caller caller) {
+  ThreadHeap* thread = this_thread.Heap();
+  if (thread == nullptr || bytes > kMaxBlock) return nullptr;
+  const bool has_trailer = runtime.blocks_have_trailers();
+  const SiteId site = has_trailer ? SiteOf(*runtime.stacks, caller) : kUnknownSite;
+  const size_t live_bytes =
+      has_trailer ? Trailer::Read(RangeOf(span, block)).bytes : span.grid.block_bytes;
+  const CriticalSection critical;
+  const size_t pins = span.fast_owner.get() == nullptr ? TellOfFree(runtime, span, block) : 0;
+  void* moved = runtime.heap.Reallocate(*thread, span, block, live_bytes,
+                                        bytes + (has_trailer ? Trailer::kBytes : 0));
+  if (pins != 0) {
+    void* pinned = moved != nullptr ? moved : block;
+    runtime.heap.SpanOf(pinned)->fast_owner.set(nullptr);
+    runtime.registry.Pin(AddressOf(pinned), pins);
+  }
+  if (moved != nullptr && has_trailer) {
+    if (bytes > live_bytes && bytes <= kMaxWipedBytes)
+      std::memset(static_cast<char*>(moved) + live_bytes, 0, bytes - live_bytes);
+    Trailer::Write(RangeOf(*runtime.heap.SpanOf(moved), moved), site, bytes);
+  }
+  return Materialize(moved);
+}
+
+void* ReallocateManaged(Runtime& runtime, ManagedBlock block, size_t bytes, Caller caller) {
+  Mutator* mutator = this_thread.ManagedMutator();
+  if (mutator == nullptr) return nullptr;
+  Collector& collector = *runtime.collector;
+  const bool traced = IsTraced(block);
+  const size_t live_bytes =
+      traced ? Trailer::Read(block.range()).bytes : block.span->usable_bytes();
+  void* moved = collector.Reallocate(*mutator, block, live_bytes, bytes);
+  if (moved == nullptr || !traced) return moved;
+  Trailer::Write(collector.heap().BlockAt(AddressOf(moved)).range(),
+                 SiteOf(*runtime.stacks, caller), bytes);
+  return Materialize(moved);
+}
+
+}  // namespace
+
+void* FailWithErrno(size_t, size_t) { return Failure(ENOMEM); }
+
+void* AllocateSlowly(size_t bytes, size_t alignment, Contents contents, OnFailure on_failure) {
+  const Caller caller = Caller::OfThisFunction();
+  Runtime& runtime = Runtime::Existing();
+  ThreadState& thread = this_thread;
+  if (thread.fast_heap != &no_thread_heap) {
+    if (bytes <= kMaxSmallBlock && alignment == kMinAlignment && contents == Contents::kAny) {
+      if (void* block = thread.fast_heap->Allocate(ClassFor(bytes))) return block;
+    }
+  } else if (runtime.stacks != nullptr) {
+    runtime.stacks->WatchLoader(caller);
+    // The common case while leaks are on.
+    if (bytes <= kMaxTinyBlock - Trailer::kBytes && alignment == kMinAlignment &&
+        thread.guesses != nullptr && thread.region == nullptr && runtime.blocks_have_trailers()) {
+      const size_t size_class = TinyClassFor(bytes + Trailer::kBytes);
+      if (void* block = thread.heap->TryAllocate(size_class)) {
+        const Range range = Range::Sized(AddressOf(block), kSizeClasses[size_class].block_bytes);
+        ZeroAllButHead(range);
+        Trailer::Write(range, runtime.stacks->SiteOf(*thread.guesses, caller), bytes);
+        return Materialize(block);
+      }
+    }
+  }
+  // Not a tail call: the caller's record lies in this frame.
+  return Materialize(AllocateInAnyMode(bytes, alignment, contents, on_failure, caller));
+}
+
+void* Reallocate(void* block, size_t bytes) {
+  const Caller caller = Caller::OfThisFunction();
+  Runtime& runtime = Runtime::Existing();
+  Span* span = runtime.heap.SpanOf(block);
+  void* moved = nullptr;
+  if (runtime.stacks != nullptr) runtime.stacks->WatchLoader(caller);
+  if (span != nullptr && span->fast_owner.get() != nullptr &&
+      this_thread.fast_heap != &no_thread_heap) {
+    moved = runtime.heap.Reallocate(*this_thread.heap, *span, block, span->grid.block_bytes, bytes);
+  } else if (span != nullptr) {
+    moved = ReallocateUnmanaged(runtime, *span, block, bytes, caller);
+  } else if (const ManagedBlock managed = FindManaged(block)) {
+    moved = ReallocateManaged(runtime, managed, bytes, caller);
+  } else {
+    return ReallocateForeign(block, bytes);
+  }
+  this_thread.ReturnIfEnded();
+  return moved != nullptr ? moved : Failure(ENOMEM);
+}
+
+void FreeSlowly(void* block, Span* span) {
+  if (block == nullptr) return;
+  ThreadState& thread = this_thread;
+  if (span != nullptr && span->fast_owner.get() != nullptr && thread.heap != &no_thread_heap)
+      [[likely]] {
+    return thread.heap->FreeRemote(*span, block);
+  }
+  Runtime& runtime = Runtime::Existing();
+  if (span == nullptr) {
+    const ManagedBlock managed = FindManaged(block);
+    return managed ? runtime.collector.load()->Free(managed) : FreeForeign(block);
+  }
+  ThreadHeap* heap = thread.ended ? nullptr : thread.Heap();
+  // A scan must not find a big block whose address has left the registers.
+  const CriticalSection critical;
+  TellOfFree(runtime, *span, block);
+  runtime.heap.Free(heap, *span, block);
+}
+
+size_t UsableSize(const void* block) {
+  if (block == nullptr) return 0;
+  Runtime& runtime = Runtime::Existing();
+  if (const Span* span = runtime.heap.SpanOf(block)) {
+    return runtime.blocks_have_trailers() ? Trailer::Read(RangeOf(*span, block)).bytes
+                                          : span->grid.block_bytes;
+  }
+  const ManagedBlock managed = FindManaged(block);
+  if (!managed) return UsableSizeOfForeign(block);
+  return IsTraced(managed) ? Trailer::Read(managed.range()).bytes : managed.span->usable_bytes();
+}
+
+size_t UsableSizeFor(size_t bytes, size_t alignment) {
+  if (bytes > kMaxBlock || alignment > kMaxBlock) return 0;
+  const Runtime& runtime = Runtime::Get();
+  const bool in_region = this_thread.region != nullptr;
+  if (in_region ? runtime.stacks != nullptr : runtime.blocks_have_trailers()) return bytes;
+  const size_t padding = in_region ? kConservativeShape.padding : 0;
+  return BlockBytesFor(bytes + padding, alignment) - padding;
+}
+
+}  // namespace tidemark

@@ -1,0 +1,55 @@
+#ifndef TIDEMARK_SHIM_ALLOCATION_H_
+#define TIDEMARK_SHIM_ALLOCATION_H_
+
+// What malloc and its kin do. The fast paths are here; the slow ones pick the heap and the mode.
+
+#include <cstddef>
+
+#include "allocator/size_classes.h"
+#include "shim/runtime.h"
+#include "shim/thread_state.h"
+
+namespace tidemark {
+
+enum class Contents : bool { kAny, kZeros };
+
+// Gives the result of an allocation that found no memory.
+using OnFailure = void* (*)(size_t bytes, size_t alignment);
+void* FailWithErrno(size_t bytes, size_t alignment);
+
+// Call these last, so that they take the caller's frame and see the host's return address.
+void* AllocateSlowly(size_t bytes, size_t alignment, Contents contents, OnFailure on_failure);
+void* Reallocate(void* block, size_t bytes);
+void FreeSlowly(void* block, Span* span);
+
+// Null if there is more to do than to pop a free list.
+[[gnu::always_inline]] inline void* TryAllocate(size_t bytes) {
+  if (bytes > kMaxTinyBlock) [[unlikely]] {
+    return nullptr;
+  }
+  return this_thread.fast_heap->TryAllocate(TinyClassFor(bytes));
+}
+
+[[gnu::always_inline]] inline void* Allocate(size_t bytes, OnFailure on_failure = FailWithErrno) {
+  if (void* block = TryAllocate(bytes)) [[likely]] {
+    return block;
+  }
+  return AllocateSlowly(bytes, kMinAlignment, Contents::kAny, on_failure);
+}
+
+[[gnu::always_inline]] inline void Free(void* block) {
+  Span* span = Runtime::Existing().heap.SpanOf(block);
+  ThreadHeap* heap = this_thread.heap;
+  if (span == nullptr || span->fast_owner.get() != heap) [[unlikely]] {
+    return FreeSlowly(block, span);
+  }
+  heap->FreeLocal(*span, block);
+}
+
+size_t UsableSize(const void* block);
+// What UsableSize would say of a block that this thread allocated now. Zero if it is too large.
+size_t UsableSizeFor(size_t bytes, size_t alignment);
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_SHIM_ALLOCATION_H_

@@ -1,0 +1,68 @@
+#include "shim/foreign_blocks.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "allocator/os.h"
+#include "shim/export.h"
+#include "shim/runtime.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+void __libc_free(void* block);
+void* __libc_realloc(void* block, size_t bytes);
+}
+// NOLINTEND(readability-identifier-naming)
+
+namespace tidemark {
+
+namespace {
+
+template <typename Function>
+Function* InGlibc(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), name));
+}
+
+// glibc's chunks lie below the break, or in a mapping of their own, or in an aligned heap that
+// starts with the address of its arena. The two words before a block say which.
+bool LooksLikeGlibcs(uintptr_t block) {
+  constexpr size_t kMapped = 2, kInOtherArena = 4, kHeapBytes = 64 * kMiB, kHeapHeaderBytes = 0x30;
+  const uintptr_t chunk = block - 2 * kWordBytes;
+  if (chunk % kMinAlignment != 0 || !os::IsReadable(chunk)) return false;
+  const size_t offset = At<size_t>(chunk)[0], size = At<size_t>(chunk)[1];
+  if ((size & kMapped) != 0)
+    return ((chunk - offset) | (offset + size - kMapped)) % os::PageBytes() == 0;
+  if ((size & kInOtherArena) == 0) {
+    const auto end = AddressOf(sbrk(0));
+    return block < end && end - block <= InGlibc<decltype(mallinfo2)>("mallinfo2")().arena;
+  }
+  const uintptr_t heap = AlignDown(chunk, kHeapBytes);
+  return os::IsReadable(heap) && *At<uintptr_t>(heap) % kHeapBytes == kHeapHeaderBytes;
+}
+
+bool IsGlibcs(const void* block) {
+  if (Runtime::Get().heap.pages().space.extent().Contains(AddressOf(block))) {
+    os::Fatal("double free, or free of a pointer that is no block", AddressOf(block));
+  }
+  return TIDEMARK_NEXT(free) == __libc_free || LooksLikeGlibcs(AddressOf(block));
+}
+
+}  // namespace
+
+void FreeForeign(void* block) { (IsGlibcs(block) ? __libc_free : TIDEMARK_NEXT(free))(block); }
+
+void* ReallocateForeign(void* block, size_t bytes) {
+  return (IsGlibcs(block) ? __libc_realloc : TIDEMARK_NEXT(realloc))(block, bytes);
+}
+
+size_t UsableSizeOfForeign(const void* block) {
+  auto* usable_size = IsGlibcs(block) ? InGlibc<decltype(malloc_usable_size)>("malloc_usable_size")
+                                      : TIDEMARK_NEXT(malloc_usable_size);
+  return usable_size(const_cast<void*>(block));
+}
+
+}  // namespace tidemark

@@ -1,0 +1,90 @@
+// glibc's allocation functions, with its behaviour at the edges.
+
+#include <malloc.h>
+
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+
+#include "shim/allocation.h"
+#include "shim/export.h"
+
+namespace tidemark {
+
+namespace {
+
+size_t ProductOrTooLarge(size_t count, size_t size) {
+  size_t bytes = 0;
+  return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+[[gnu::always_inline]] inline void* AllocateAligned(size_t alignment, size_t bytes) {
+  if (alignment <= kMinAlignment) return Allocate(bytes);
+  if (alignment > SIZE_MAX / 2 + 1) return Failure(EINVAL);
+  return AllocateSlowly(bytes, std::bit_ceil(alignment), Contents::kAny, FailWithErrno);
+}
+
+[[gnu::always_inline]] inline void* Resize(void* block, size_t bytes) {
+  if (block == nullptr) return Allocate(bytes);
+  if (bytes != 0) return Reallocate(block, bytes);
+  Free(block);
+  return nullptr;
+}
+
+}  // namespace
+
+TIDEMARK_EXPORT [[gnu::aligned(64)]] void* malloc(size_t bytes) noexcept { return Allocate(bytes); }
+
+TIDEMARK_EXPORT [[gnu::aligned(64)]] void free(void* block) noexcept { Free(block); }
+
+TIDEMARK_EXPORT void* calloc(size_t count, size_t size) noexcept {
+  const size_t bytes = ProductOrTooLarge(count, size);
+  void* block = TryAllocate(bytes);
+  if (block == nullptr)
+    return AllocateSlowly(bytes, kMinAlignment, Contents::kZeros, FailWithErrno);
+  ZeroAllButHead(Range::Sized(AddressOf(block), AlignUp(bytes, kMinAlignment)));
+  return block;
+}
+
+TIDEMARK_EXPORT void* realloc(void* block, size_t bytes) noexcept { return Resize(block, bytes); }
+
+TIDEMARK_EXPORT void* reallocarray(void* block, size_t count, size_t size) noexcept {
+  // Through the loader, for a program that defines its own realloc.
+  return realloc(block, ProductOrTooLarge(count, size));
+}
+
+TIDEMARK_EXPORT void* memalign(size_t alignment, size_t bytes) noexcept {
+  return AllocateAligned(alignment, bytes);
+}
+
+TIDEMARK_EXPORT void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
+  return AllocateAligned(alignment, bytes);
+}
+
+TIDEMARK_EXPORT int posix_memalign(void** result, size_t alignment, size_t bytes) noexcept {
+  if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) return EINVAL;
+  void* block = AllocateAligned(alignment, bytes);
+  if (block == nullptr) return ENOMEM;
+  *result = block;
+  return 0;
+}
+
+TIDEMARK_EXPORT void* valloc(size_t bytes) noexcept {
+  return AllocateAligned(os::PageBytes(), bytes);
+}
+
+TIDEMARK_EXPORT void* pvalloc(size_t bytes) noexcept {
+  return AllocateAligned(os::PageBytes(),
+                         bytes > kMaxBlock ? bytes : AlignUp(bytes, os::PageBytes()));
+}
+
+TIDEMARK_EXPORT size_t malloc_usable_size(void* block) noexcept { return UsableSize(block); }
+
+TIDEMARK_EXPORT void cfree(void* block) noexcept { Free(block); }
+
+TIDEMARK_EXPORT void free_sized(void* block, size_t) noexcept { Free(block); }
+
+TIDEMARK_EXPORT void free_aligned_sized(void* block, size_t, size_t) noexcept { Free(block); }
+
+}  // namespace tidemark

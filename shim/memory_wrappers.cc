@@ -1,0 +1,93 @@
+// Calls that move or hide roots, or that tracking would make fail.
+
+#include <linux/userfaultfd.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include <cstdarg>
+
+#include "shim/export.h"
+#include "shim/runtime.h"
+#include "shim/services.h"
+
+namespace tidemark {
+
+namespace {
+
+void ForgetExclusions(const void* start, size_t bytes) {
+  Runtime::Existing().registry.OnUnmapped(
+      Range::Sized(AddressOf(start), AlignUp(bytes, os::PageBytes())));
+}
+
+// Makes the call again, with no mapping registered, if it failed with `error`.
+template <typename Result, typename Call>
+Result RetryUntracked(Result failure, int error, Call call) {
+  const int host_errno = errno;
+  Result result = call();
+  Collector* collector = Runtime::Existing().collector;
+  if (result != failure || errno != error || collector == nullptr || CriticalSection::Active())
+    return result;
+  errno = host_errno;
+  collector->WithoutTracking([&] { result = call(); });
+  return result;
+}
+
+void* Map(void* address, size_t bytes, int protection, int flags, int descriptor, off_t offset) {
+  if ((flags & MAP_FIXED) != 0) ForgetExclusions(address, bytes);
+  return TIDEMARK_NEXT(mmap)(address, bytes, protection, flags, descriptor, offset);
+}
+
+}  // namespace
+
+TIDEMARK_EXPORT void* mmap(void* address, size_t bytes, int protection, int flags, int descriptor,
+                           off_t offset) noexcept {
+  return Map(address, bytes, protection, flags, descriptor, offset);
+}
+
+TIDEMARK_EXPORT void* mmap64(void* address, size_t bytes, int protection, int flags, int descriptor,
+                             off64_t offset) noexcept {
+  return Map(address, bytes, protection, flags, descriptor, offset);
+}
+
+TIDEMARK_EXPORT int munmap(void* address, size_t bytes) noexcept {
+  ForgetExclusions(address, bytes);
+  return TIDEMARK_NEXT(munmap)(address, bytes);
+}
+
+// A registered mapping does not merge with its neighbours, and mremap takes only one.
+TIDEMARK_EXPORT void* mremap(void* address, size_t old_bytes, size_t bytes, int flags,
+                             ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  ForgetExclusions(address, old_bytes);
+  if ((flags & MREMAP_FIXED) != 0) ForgetExclusions(target, bytes);
+  return RetryUntracked(MAP_FAILED, EFAULT, [&] {
+    return TIDEMARK_NEXT(mremap)(address, old_bytes, bytes, flags, target);
+  });
+}
+
+TIDEMARK_EXPORT int ioctl(int descriptor, unsigned long request, ...) noexcept {
+  va_list rest;
+  va_start(rest, request);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  const auto call = [&] { return TIDEMARK_NEXT(ioctl)(descriptor, request, argument); };
+  return static_cast<unsigned>(request) == UFFDIO_REGISTER ? RetryUntracked(-1, EBUSY, call)
+                                                           : call();
+}
+
+// Recorded from the start, since a region may come later.
+TIDEMARK_EXPORT int epoll_ctl(int epoll, int operation, int descriptor,
+                              epoll_event* event) noexcept {
+  const int result = TIDEMARK_NEXT(epoll_ctl)(epoll, operation, descriptor, event);
+  if (result != 0) return result;
+  const CriticalSection critical;
+  Runtime::Get().registry.SetEpollData(epoll, descriptor,
+                                       operation == EPOLL_CTL_DEL ? 0 : event->data.u64);
+  return 0;
+}
+
+}  // namespace tidemark

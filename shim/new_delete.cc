@@ -1,0 +1,131 @@
+// C++'s allocation functions. A program may replace only the basic forms and rely on the others to
+// call them, so the others do, through the loader.
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <new>
+
+#include "profiler/loader.h"
+#include "shim/allocation.h"
+
+namespace tidemark {
+
+namespace {
+
+// This library cannot throw or catch. The C++ runtime's own definition does: it calls malloc or the
+// basic form again, runs the new-handler, and throws std::bad_alloc.
+template <typename Function>
+Function* InCxxRuntime(const char* mangled_name) {
+  void* function = dlsym(RTLD_NEXT, mangled_name);
+  // Only a plugin of a C program may have loaded it.
+  for (const char* name : {"libstdc++.so.6", "libc++abi.so.1", "libc++.so.1"}) {
+    void* library = function == nullptr ? dlopen(name, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    if (library != nullptr) function = dlsym(library, mangled_name);
+  }
+  return reinterpret_cast<Function*>(function);
+}
+
+void* HandleOrThrow(size_t bytes, size_t alignment) {
+  if (alignment == kMinAlignment) {
+    if (auto* retry = InCxxRuntime<void*(size_t)>("_Znwm")) return retry(bytes);
+  } else if (auto* retry = InCxxRuntime<void*(size_t, size_t)>("_ZnwmSt11align_val_t")) {
+    // Its rounding would overflow.
+    return retry(std::min(bytes, SIZE_MAX / 2), alignment);
+  }
+  os::Fatal("operator new is out of memory, and no C++ runtime is loaded to throw", bytes);
+}
+
+void* NewNothrowInRuntime(size_t bytes, size_t) {
+  auto* retry = InCxxRuntime<void*(size_t, const void*)>("_ZnwmRKSt9nothrow_t");
+  return retry != nullptr ? retry(bytes, &bytes) : nullptr;
+}
+
+void* NewAlignedNothrowInRuntime(size_t bytes, size_t alignment) {
+  auto* retry =
+      InCxxRuntime<void*(size_t, size_t, const void*)>("_ZnwmSt11align_val_tRKSt9nothrow_t");
+  return retry != nullptr ? retry(bytes, alignment, &bytes) : nullptr;
+}
+
+[[gnu::always_inline]] inline void* NewAligned(size_t bytes, std::align_val_t alignment,
+                                               OnFailure on_failure) {
+  return AllocateSlowly(bytes, std::max(static_cast<size_t>(alignment), kMinAlignment),
+                        Contents::kAny, on_failure);
+}
+
+template <typename Function, bool kForArrays = false>
+bool IsOurs(Function* function) {
+  static constinit Relaxed<uint8_t> answer;  // Zero until known.
+  if (answer.get() == 0) {
+    answer.set(
+        ModuleAround(reinterpret_cast<uintptr_t>(function)).Contains(AddressOf(&answer)) ? 1 : 2);
+  }
+  return answer.get() == 1;
+}
+
+}  // namespace
+
+}  // namespace tidemark
+
+using std::align_val_t;
+using std::nothrow_t;
+
+// NOLINTBEGIN(misc-new-delete-overloads)
+[[gnu::aligned(64)]] void* operator new(size_t bytes) {
+  return tidemark::Allocate(bytes, tidemark::HandleOrThrow);
+}
+[[gnu::aligned(64)]] void operator delete(void* block) noexcept { tidemark::Free(block); }
+
+void* operator new(size_t bytes, align_val_t alignment) {
+  return tidemark::NewAligned(bytes, alignment, tidemark::HandleOrThrow);
+}
+void operator delete(void* block, align_val_t) noexcept { tidemark::Free(block); }
+
+void* operator new(size_t bytes, const nothrow_t&) noexcept {
+  if (!tidemark::IsOurs<void*(size_t)>(operator new))
+    return tidemark::NewNothrowInRuntime(bytes, 0);
+  return tidemark::Allocate(bytes, tidemark::NewNothrowInRuntime);
+}
+void* operator new(size_t bytes, align_val_t alignment, const nothrow_t&) noexcept {
+  if (!tidemark::IsOurs<void*(size_t, align_val_t)>(operator new)) {
+    return tidemark::NewAlignedNothrowInRuntime(bytes, static_cast<size_t>(alignment));
+  }
+  return tidemark::NewAligned(bytes, alignment, tidemark::NewAlignedNothrowInRuntime);
+}
+
+void* operator new[](size_t bytes) { return operator new(bytes); }
+void* operator new[](size_t bytes, align_val_t alignment) { return operator new(bytes, alignment); }
+void* operator new[](size_t bytes, const nothrow_t& tag) noexcept {
+  if (tidemark::IsOurs<void*(size_t), true>(operator new[])) return operator new(bytes, tag);
+  return tidemark::InCxxRuntime<void*(size_t, const void*)>("_ZnamRKSt9nothrow_t")(bytes, &tag);
+}
+void* operator new[](size_t bytes, align_val_t alignment, const nothrow_t& tag) noexcept {
+  if (tidemark::IsOurs<void*(size_t, align_val_t), true>(operator new[]))
+    return operator new(bytes, alignment, tag);
+  return tidemark::InCxxRuntime<void*(size_t, align_val_t, const void*)>(
+      "_ZnamSt11align_val_tRKSt9nothrow_t")(bytes, alignment, &tag);
+}
+
+void operator delete(void* block, size_t) noexcept { operator delete(block); }
+void operator delete(void* block, const nothrow_t&) noexcept { operator delete(block); }
+void operator delete(void* block, size_t, align_val_t alignment) noexcept {
+  operator delete(block, alignment);
+}
+void operator delete(void* block, align_val_t alignment, const nothrow_t&) noexcept {
+  operator delete(block, alignment);
+}
+
+void operator delete[](void* block) noexcept { operator delete(block); }
+void operator delete[](void* block, size_t) noexcept { operator delete[](block); }
+void operator delete[](void* block, const nothrow_t&) noexcept { operator delete[](block); }
+void operator delete[](void* block, align_val_t alignment) noexcept {
+  operator delete(block, alignment);
+}
+void operator delete[](void* block, size_t, align_val_t alignment) noexcept {
+  operator delete[](block, alignment);
+}
+void operator delete[](void* block, align_val_t alignment, const nothrow_t&) noexcept {
+  operator delete[](block, alignment);
+}
+// NOLINTEND(misc-new-delete-overloads)

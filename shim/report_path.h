@@ -1,0 +1,33 @@
+#ifndef TIDEMARK_SHIM_REPORT_PATH_H_
+#define TIDEMARK_SHIM_REPORT_PATH_H_
+
+#include <climits>
+#include <string_view>
+
+#include "allocator/metadata_arena.h"
+#include "allocator/text.h"
+
+namespace tidemark {
+
+// Where this process writes its reports. The first process of a family leaves its pid and its
+// directory in TIDEMARK_OWNER, so that it keeps its path across exec and no descendant takes it.
+class ReportPath {
+ public:
+  // `pattern` must outlive this.
+  ReportPath(std::string_view pattern, MetadataArena& root_memory);
+
+  // For a forked child.
+  void Update();
+  const char* c_str() const { return path_.c_str(); }
+  int first_pid() const { return first_pid_; }
+
+ private:
+  const std::string_view pattern_;
+  int first_pid_ = 0;
+  Text<PATH_MAX> directory_{};
+  Text<2 * PATH_MAX> path_{};
+};
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_SHIM_REPORT_PATH_H_

@@ -1,0 +1,59 @@
+#ifndef TIDEMARK_SHIM_RUNTIME_H_
+#define TIDEMARK_SHIM_RUNTIME_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <new>
+
+#include "allocator/heap.h"
+#include "gc/collector.h"
+#include "gc/root_registry.h"
+#include "profiler/profiler.h"
+#include "profiler/stacks.h"
+#include "shim/options.h"
+
+namespace tidemark {
+
+// The process's one instance of everything. The first allocation makes it, and nothing destroys it.
+class Runtime {
+ public:
+  static Runtime& Get() {
+    // Acquire: sees what the thread that made it wrote.
+    if (!ready_.load(std::memory_order_acquire)) [[unlikely]] {
+      Make();
+    }
+    return Existing();
+  }
+  // Until it is made it is all zeros: a heap with no spans, and no collector.
+  static Runtime& Existing();
+
+  bool blocks_have_trailers() const { return options.leaks != Options::Leaks::kOff; }
+
+  Heap heap;
+  // Scanned like the host's own memory.
+  MetadataArena root_memory{heap.pages().spare};
+  RootRegistry registry{heap.pages().metadata, root_memory};
+  Layouts layouts{heap.pages().metadata};
+  Stacks* stacks = nullptr;  // Null unless reports are wanted.
+  // Null until they are needed. Sequentially consistent: they are whole before they are set.
+  std::atomic<Collector*> collector = nullptr;
+  std::atomic<Profiler*> profiler = nullptr;
+  Options options;
+
+ private:
+  Runtime();
+  static void Make();
+
+  static inline constinit std::atomic<bool> ready_ = false;
+};
+
+alignas(Runtime) inline constinit std::array<std::byte, sizeof(Runtime)> runtime_storage{};
+
+inline Runtime& Runtime::Existing() {
+  return *std::launder(reinterpret_cast<Runtime*>(&runtime_storage));
+}
+
+}  // namespace tidemark
+
+#endif  // TIDEMARK_SHIM_RUNTIME_H_

@@ -1,0 +1,136 @@
+// Thread creation, and the calls that our own threads would stand in the way of.
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "gc/host_thread.h"
+#include "gc/own_thread.h"
+#include "shim/export.h"
+#include "shim/runtime.h"
+#include "shim/services.h"
+#include "shim/thread_state.h"
+
+namespace tidemark {
+
+namespace {
+
+// In root memory, since the argument may be the only pointer to a block.
+struct NewThread {
+  void* (*main)(void*);
+  void* volatile argument;
+  size_t stack_bytes;
+  Region* region;
+};
+
+void Discard(NewThread* thread) {
+  thread->argument = nullptr;
+  Runtime::Existing().root_memory.Delete(thread);
+}
+
+void* StartThread(void* raw) {
+  auto* thread = static_cast<NewThread*>(raw);
+  void* (*const main)(void*) = thread->main;
+  void* argument = thread->argument;
+  this_host_thread.NoteStackSize(thread->stack_bytes);
+  // Now, so that our destructor runs even if the thread first allocates in its last one.
+  this_thread.Watch();
+  this_thread.SetRegion(thread->region);
+  Discard(thread);
+  return main(argument);
+}
+
+// For calls that fail in a process with threads.
+template <typename Call>
+int RetryAlone(Call call) {
+  const int host_errno = errno;
+  if (call() == 0) return 0;
+  if ((errno != EINVAL && errno != EUSERS) || !services::BelongToThisProcess()) return -1;
+  int error = 0;
+  services::WithoutOwnThreads([&] { error = call() == 0 ? 0 : errno; });
+  errno = host_errno;
+  return Status(error);
+}
+
+uint64_t EffectiveCapabilities(int thread) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, thread};
+  std::array<__user_cap_data_struct, 2> sets{};
+  os::Call(SYS_capget, &header, sets.data());
+  return sets[0].effective | uint64_t{sets[1].effective} << 32;
+}
+
+// glibc makes the call on every thread, and aborts if it succeeds on only some.
+template <typename Function, typename... Arguments>
+int ChangeCredentials(Function* change, Arguments... arguments) {
+  const Collector* collector = Runtime::Existing().collector;
+  if (collector == nullptr || !services::BelongToThisProcess() ||
+      EffectiveCapabilities(0) == EffectiveCapabilities(collector->thread().id())) {
+    return change(arguments...);
+  }
+  int error = 0;
+  services::WithoutOwnThreads([&] { error = change(arguments...) == 0 ? 0 : errno; });
+  return Status(error);
+}
+
+}  // namespace
+
+TIDEMARK_EXPORT int pthread_create(pthread_t* handle, const pthread_attr_t* attributes,
+                                   void* (*main)(void*), void* argument) noexcept {
+  Region* region = this_thread.region;
+  if (region != nullptr && !(region->settings().inherited && region->Enter())) region = nullptr;
+  // What glibc allocates for a thread outlives it, and is no business of the region's.
+  const OutsideRegion outside;
+  auto* thread =
+      Runtime::Get().root_memory.New<NewThread>(main, argument, StackBytesFor(attributes), region);
+  const int error = thread != nullptr
+                        ? TIDEMARK_NEXT(pthread_create)(handle, attributes, StartThread, thread)
+                        : EAGAIN;
+  if (error != 0 && thread != nullptr) Discard(thread);
+  if (error != 0 && region != nullptr) region->Leave();
+  return error;
+}
+
+TIDEMARK_EXPORT int unshare(int flags) noexcept {
+  return RetryAlone([&] { return TIDEMARK_NEXT(unshare)(flags); });
+}
+
+TIDEMARK_EXPORT int setns(int descriptor, int type) noexcept {
+  return RetryAlone([&] { return TIDEMARK_NEXT(setns)(descriptor, type); });
+}
+
+TIDEMARK_EXPORT int setuid(uid_t user) noexcept {
+  return ChangeCredentials(TIDEMARK_NEXT(setuid), user);
+}
+TIDEMARK_EXPORT int setgid(gid_t group) noexcept {
+  return ChangeCredentials(TIDEMARK_NEXT(setgid), group);
+}
+TIDEMARK_EXPORT int seteuid(uid_t user) noexcept {
+  return ChangeCredentials(TIDEMARK_NEXT(seteuid), user);
+}
+TIDEMARK_EXPORT int setegid(gid_t group) noexcept {
+  return ChangeCredentials(TIDEMARK_NEXT(setegid), group);
+}
+TIDEMARK_EXPORT int setreuid(uid_t real, uid_t effective) noexcept {
+  return ChangeCredentials(TIDEMARK_NEXT(setreuid), real, effective);
+}
+TIDEMARK_EXPORT int setregid(gid_t real, gid_t effective) noexcept {
+  return ChangeCredentials(TIDEMARK_NEXT(setregid), real, effective);
+}
+TIDEMARK_EXPORT int setresuid(uid_t real, uid_t effective, uid_t saved) noexcept {
+  return ChangeCredentials(TIDEMARK_NEXT(setresuid), real, effective, saved);
+}
+TIDEMARK_EXPORT int setresgid(gid_t real, gid_t effective, gid_t saved) noexcept {
+  return ChangeCredentials(TIDEMARK_NEXT(setresgid), real, effective, saved);
+}
+TIDEMARK_EXPORT int setgroups(size_t count, const gid_t* groups) noexcept {
+  return ChangeCredentials(TIDEMARK_NEXT(setgroups), count, groups);
+}
+TIDEMARK_EXPORT int initgroups(const char* user, gid_t group) {
+  return ChangeCredentials(TIDEMARK_NEXT(initgroups), user, group);
+}
+
+}  // namespace tidemark
