@@ -15,7 +15,11 @@ LIBRARY_COPTS = [
     "-fno-stack-protector",
     "-fomit-frame-pointer",
     "-fno-plt",
-]
+] + select({
+    # Every x86-64 processor since 2008 has it.
+    "//third_party:x86_64": ["-mpopcnt"],
+    "//conditions:default": [],
+})
 
 def tidemark_library(name, copts = [], **attributes):
     native.cc_library(name = name, copts = LIBRARY_COPTS + copts, **attributes)

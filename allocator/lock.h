@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "allocator/critical_section.h"
 #include "allocator/os.h"
+#include "allocator/relaxed.h"
 
 namespace tidemark {
 
@@ -20,6 +21,12 @@ class Lock {
     }
   }
 
+  // For background work that takes the lock again and again, and would starve the host.
+  void LetOthersGoFirst() const {
+    for (int turns = 0; waiters_.get() != 0 && turns < 200; ++turns)
+      turns < 100 ? arch::Relax() : os::Yield();
+  }
+
   void Release() {
     if (reentries_ != 0) [[unlikely]] {
       --reentries_;
@@ -29,6 +36,9 @@ class Lock {
     }
     CriticalSection::Leave();
   }
+
+  // The threads that waited are not in a forked child.
+  void ForgetWaiters() { waiters_.set(0); }
 
   // Around fork one thread holds every lock, and other fork handlers may still allocate.
   static void SetThreadHoldsAll(bool holds) { thread_holds_all_ = holds; }
@@ -48,7 +58,13 @@ class Lock {
       ++reentries_;
       return;
     }
-    for (int spins = 0; spins < 100; ++spins) {
+    waiters_.add(1);
+    WaitAndTake();
+    waiters_.subtract(1);
+  }
+
+  void WaitAndTake() {
+    for (int spins = 0; spins < 200; ++spins) {
       arch::Relax();
       // Relaxed: only a hint, TryTake orders.
       if (state_.load(std::memory_order_relaxed) == kFree && TryTake()) return;
@@ -61,7 +77,8 @@ class Lock {
 
   static inline constinit thread_local bool thread_holds_all_ = false;
   std::atomic<uint32_t> state_ = kFree;
-  uint32_t reentries_ = 0;
+  uint16_t reentries_ = 0;
+  Relaxed<uint16_t> waiters_;
 };
 
 class Locked {

@@ -9,6 +9,8 @@ namespace tidemark {
 namespace {
 
 constexpr size_t kGrowthBytes = 256 * kKiB;
+// Markers read the records of a large heap at random.
+constexpr size_t kHugeFromBytes = 8 * kMiB;
 // Records this large take whole OS pages, which go back to the kernel when they are freed.
 constexpr size_t kPurgedBytes = 256 * kKiB;
 
@@ -54,10 +56,14 @@ void MetadataArena::Free(void* memory, size_t bytes) {
 
 uintptr_t MetadataArena::Extend(size_t bytes) {
   const uintptr_t start = bytes >= kPurgedBytes ? AlignUp(next_, os::PageBytes()) : next_;
-  const Range growth{mapped_end_.get(), AlignUp(start + bytes, kGrowthBytes)};
+  const bool huge = mapped().size() >= kHugeFromBytes && bytes < kPurgedBytes;
+  const Range growth{mapped_end_.get(),
+                     start + bytes <= mapped_end_.get()
+                         ? 0
+                         : AlignUp(start + bytes, huge ? kGranuleBytes : kGrowthBytes)};
   if (!growth.empty()) {
     if (growth.end > window_.end || os::MapAt(growth) != os::MapResult::kMapped) return 0;
-    os::AdviseHugePages(growth, false);
+    os::AdviseHugePages(growth, huge);
     mapped_end_.set(growth.end);
   }
   next_ = start + bytes;

@@ -49,9 +49,26 @@ int ThreadId() { return static_cast<int>(Call(SYS_gettid)); }
 int ProcessId() { return static_cast<int>(Call(SYS_getpid)); }
 
 size_t CoreCount() {
-  std::array<uint64_t, 128> cores{};
+  CoreSet cores{};
   Call(SYS_sched_getaffinity, 0, sizeof(cores), cores.data());
   return std::max<size_t>(1, Bitmap(cores.data()).Count(0, cores.size() * kWordBits));
+}
+
+int CurrentCore() {
+  unsigned core = 0;
+  Call(SYS_getcpu, &core);
+  return static_cast<int>(core);
+}
+
+void LeaveCores(const CoreSet& cores) {
+  const size_t core = CurrentCore();
+  if ((cores[core / kWordBits % cores.size()] & BitAt(core)) == 0) return;
+  CoreSet allowed{}, others{};
+  Call(SYS_sched_getaffinity, 0, sizeof(allowed), allowed.data());
+  for (size_t word = 0; word < cores.size(); ++word) others[word] = allowed[word] & ~cores[word];
+  if (others == CoreSet{}) return;
+  Call(SYS_sched_setaffinity, 0, sizeof(others), others.data());
+  Call(SYS_sched_setaffinity, 0, sizeof(allowed), allowed.data());
 }
 
 void Sleep(int64_t nanoseconds) {

@@ -6,6 +6,7 @@
 
 #include <sys/syscall.h>
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -47,7 +48,11 @@ uintptr_t RandomWord();
 int64_t Now();  // Monotonic nanoseconds.
 int ThreadId();
 int ProcessId();
+using CoreSet = std::array<uint64_t, 64>;
 size_t CoreCount();  // Those that the calling thread may run on.
+int CurrentCore();
+// Moves the calling thread to a core that is not among these, if it may use one.
+void LeaveCores(const CoreSet& cores);
 void Sleep(int64_t nanoseconds);
 inline void Yield() { Call(SYS_sched_yield); }
 

@@ -14,6 +14,7 @@
 namespace tidemark {
 
 inline constexpr size_t kClassCount = 96;
+inline constexpr size_t kMaxEvenlySpacedBlock = 256;
 inline constexpr size_t kMaxTinyBlock = 1024;
 inline constexpr size_t kMaxSegmentsPerSpan = 16;
 

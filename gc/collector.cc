@@ -14,6 +14,7 @@ namespace {
 // A thread that is ahead of the collector gives it one slice of time for each step that it
 // allocates.
 constexpr int64_t kSlice = 200 * kMicrosecond;
+constexpr int64_t kTimerSlack = 50 * kMicrosecond;
 constexpr size_t kStepBytes = 32 * kKiB;
 
 }  // namespace
@@ -30,7 +31,7 @@ bool Collector::Start() {
   if (thread_.started()) return true;
   if (engine_ == nullptr) engine_ = heap_.metadata().New<Engine>(*this);
   if (engine_ != nullptr && thread_.Start()) return true;
-  throttle_.Release(SIZE_MAX);
+  throttle_.SetAssistBytes(SIZE_MAX);
   return false;
 }
 
@@ -41,7 +42,8 @@ void Collector::ResetAfterFork(const Mutator* survivor, const Region* entered) {
   thread_.ResetAfterFork();
   heap_.ResetAfterFork(survivor, entered);
   references_.finalizers().ResetAfterFork();
-  throttle_.Release(SIZE_MAX);
+  throttle_.SetAssistBytes(SIZE_MAX);
+  throttle_.EndHurry();
   tracking_holds_ = 0;
   stats_ = {};
   if (engine_ == nullptr) return;
@@ -71,10 +73,13 @@ void* Collector::Allocate(Mutator& mutator, Region& region, const Shape& shape, 
 void Collector::Pace(const Region& region, size_t bytes) {
   const bool due = heap_.used_bytes() >= trigger_bytes_.get() || region.IsNearLimit();
   if (due && !woken_.get() && !woken_.exchange(true)) thread_.Wake();
-  for (size_t steps = DivideUp(bytes, kStepBytes); steps > 0; --steps) {
-    if (!throttle_.IsBehind(heap_.used_bytes())) return;
+  const size_t steps = DivideUp(bytes, kStepBytes);
+  for (size_t slices = 0; slices < steps * throttle_.SlicesOwed(heap_.used_bytes()); ++slices) {
+    this_host_thread.wants_to_run = true;
     const int64_t deadline = os::Now() + kSlice;
-    if (!engine_->cycles.marking().Help(deadline)) throttle_.WaitForRelease(deadline);
+    // A timer wakes this thread on its own core. The collector would wake it on the collector's.
+    if (!engine_->cycles.marking().Help(deadline)) os::Sleep(kSlice - kTimerSlack);
+    this_host_thread.wants_to_run = false;
   }
 }
 
@@ -254,6 +259,7 @@ CycleRunner::Result Collector::RunCycle(const char* rule, CycleRunner::Request r
   if (options_.log) LogCycle(number, rule, duration, cycle, result.doubt);
   engine_->pacer.Learn({.young = cycle.young_cycles != 0,
                         .cancelled = static_cast<bool>(result.doubt),
+                        .tracked = cycle.way == MarkingWay::kTracked,
                         .left_work = cycle.references[Strength::kFinal].cleared != 0,
                         .duration = duration,
                         .live_bytes = cycle.live_bytes,
@@ -288,7 +294,7 @@ size_t Collector::Ceiling(bool reread_limit) {
 void Collector::FollowPlan() {
   const Pacer& pacer = engine_->pacer;
   trigger_bytes_.set(options_.paced ? pacer.trigger_bytes() : SIZE_MAX);
-  throttle_.Release(options_.paced ? pacer.assist_bytes() : SIZE_MAX);
+  throttle_.SetAssistBytes(options_.paced ? pacer.assist_bytes() : SIZE_MAX);
   heap_.Trim(pacer.reused_bytes());
 }
 

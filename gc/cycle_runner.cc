@@ -105,7 +105,7 @@ Doubt CycleRunner::MarkTracked(const Request& request, Stats& stats) {
 
 Doubt CycleRunner::ProcessReferences(Stats& stats) {
   const Stopwatch stopwatch(stats.references_time);
-  return references_.Process(marking_, process_.IdleCores(), stats.references);
+  return references_.Process(marking_, process_.world.IdleCores(), stats.references);
 }
 
 void CycleRunner::UndoInterruptedCycle() {

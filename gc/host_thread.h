@@ -41,6 +41,8 @@ struct HostThread {
 
   Range stack;  // Surely this thread's stack and nothing else. Empty if unknown.
   const CallSite* volatile waiting_at = nullptr;
+  // It is in a system call of ours, but would rather be running the host's code.
+  volatile bool wants_to_run = false;
   // The wrappers of waits set `in_wait`, and resume a call that a stop, and no signal of the
   // host's, cut short.
   volatile bool in_wait = false;

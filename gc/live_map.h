@@ -45,6 +45,10 @@ class LiveMap {
     return &words_[segment * kWordsPerSegment];
   }
 
+  void Prefetch(size_t segment, size_t index) const {
+    __builtin_prefetch(At(AddressOf(&words_[segment * kWordsPerSegment]) + index / 8));
+  }
+
   void AddLive(size_t blocks, size_t bytes) {
     live_blocks_.add(blocks);
     live_bytes_.add(bytes);

@@ -35,7 +35,7 @@ Region* ManagedHeap::Register(const RegionSettings& settings) {
   region->SetLiveBytes(0);
   // An id stays with its record, and a record is reused only when no cursor has its key.
   if (region->id_ == 0) region->id_ = ++regions_registered_;
-  region->key_.set(region->id_ << kRegionKeyShift | (region->id_ * 61 & 0xff));
+  region->key_.set(region->id_ << kRegionKeyShift);
   region->entered_ = 0;
   return region;
 }
@@ -140,6 +140,7 @@ void ManagedHeap::Trim(size_t kept_bytes) {
   }
   ForEachShard([&](Shard& shard) {
     while (over()) {
+      shard.lock().LetOthersGoFirst();
       Locked locked(shard.lock());
       if (shard.arena().PurgeSegments(kPurgeStepBytes) != 0) continue;
       shard.FreeSpareRecords();

@@ -4,10 +4,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "allocator/geometry.h"
 #include "gc/live_map.h"
-#include "gc/mark_stacks.h"
 
 namespace tidemark {
 
@@ -16,27 +16,32 @@ namespace tidemark {
 class MarkCache {
  public:
   void Add(uintptr_t address, LiveMap& live_map, size_t blocks, size_t bytes) {
-    // A marker works mostly in one stripe, so the stripe bits would tell its pages apart least.
-    Entry& entry = entries_[(address >> (kGranuleShift + MarkStacks::kStripeBits)) % kEntries];
+    // With the stripe bits: a marker follows pointers into every stripe.
+    const size_t index = (address >> kGranuleShift) % kEntries;
+    Entry& entry = entries_[index];
     if (entry.live_map != &live_map) {
       Evict(entry);
       entry.live_map = &live_map;
+      Bitmap(in_use_.data()).Set(index);
     }
     entry.blocks += blocks;
     entry.bytes += bytes;
   }
 
   void Flush() {
-    for (Entry& entry : entries_) Evict(entry);
+    for (size_t word = 0; word < in_use_.size(); ++word) {
+      ForEachBit(std::exchange(in_use_[word], 0),
+                 [&](size_t bit) { Evict(entries_[word * kWordBits + bit]); });
+    }
   }
 
  private:
-  static constexpr size_t kEntries = 128;
+  static constexpr size_t kEntries = 2048;
 
   struct Entry {
-    LiveMap* live_map = nullptr;
-    size_t blocks = 0;
-    size_t bytes = 0;
+    LiveMap* live_map;
+    size_t blocks;
+    size_t bytes;
   };
 
   static void Evict(Entry& entry) {
@@ -44,7 +49,8 @@ class MarkCache {
     entry = {};
   }
 
-  std::array<Entry, kEntries> entries_;
+  std::array<uint64_t, kEntries / kWordBits> in_use_{};
+  std::array<Entry, kEntries> entries_{};
 };
 
 }  // namespace tidemark

@@ -18,15 +18,16 @@ namespace tidemark {
 class MarkEntry {
  public:
   enum Kind : uintptr_t {
-    kWords = 0,  // Some of the first 64 words of a block.
+    kGroup = 0,  // Small blocks that share a word of mark bits.
     kSlice = 2,  // Part of one block.
     kCards = 4,  // Cards of the managed heap, whose live blocks are to be scanned again.
     kRoots = 6,  // Unmanaged memory.
   };
 
   MarkEntry() = default;
+  // `block` is the first of those in `blocks`.
+  static MarkEntry Group(uintptr_t block, uint64_t blocks) { return {block, blocks}; }
   // `aged` says that the block has survived a cycle, and so will be old after this one.
-  static MarkEntry Words(uintptr_t block, uint64_t mask, bool aged) { return {block | aged, mask}; }
   static MarkEntry Of(Kind kind, Range range, bool aged = false) {
     return {range.start | kind | aged, range.end};
   }
@@ -37,7 +38,7 @@ class MarkEntry {
   bool aged() const { return (head_ & 1) != 0; }
   bool sparse() const { return (tail_ & 1) != 0; }
   uintptr_t start() const { return AlignDown(head_, kWordBytes); }
-  uint64_t mask() const { return tail_; }
+  uint64_t blocks() const { return tail_; }
   Range range() const { return {start(), AlignDown(tail_, kWordBytes)}; }
 
  private:

@@ -14,7 +14,15 @@ namespace {
 constexpr size_t kBatchEntries = 1024;
 // A block waits this many turns between its prefetch and its scan.
 constexpr size_t kPrefetchDepth = 8;
+constexpr size_t kMaxPrefetchBytes = 4 * kKiB;
 constexpr size_t kSmallestCard = 4 * kKiB;
+
+// Inlined, or the compiler finds that a call has no effect and drops it.
+[[gnu::always_inline]] inline void Prefetch(Range range) {
+  range.end = std::min(range.end, range.start + kMaxPrefetchBytes);
+  for (uintptr_t at = range.start; at < range.end; at += kCacheLineBytes)
+    __builtin_prefetch(At(at));
+}
 
 }  // namespace
 
@@ -28,11 +36,19 @@ constexpr size_t kSmallestCard = 4 * kKiB;
 [[gnu::always_inline]] inline void Marker::PushBlock(const ManagedSpan& span, size_t index,
                                                      bool aged) {
   if (span.scan == ManagedSpan::Scan::kByMask) [[likely]] {
-    Push(MarkEntry::Words(span.grid.Block(index).start, span.pointer_mask, aged));
+    Push(MarkEntry::Group(span.grid.Block(index).start, BitAt(index)));
   } else if (span.scan != ManagedSpan::Scan::kNever) {
     const MarkEntry entry = MarkEntry::Of(MarkEntry::kSlice, span.PointerWords(index), aged);
     PushSlice(span, span.grid.block_bytes > kMaxSmallBlock ? entry.Sparse() : entry);
   }
+}
+
+[[gnu::always_inline]] inline LiveMap::Word* Marker::FocusMarks() {
+  if (focus_.marks == nullptr) [[unlikely]] {
+    focus_.marks =
+        focus_.span->live_map->MarksForWriting(context_.cycle, focus_.span->first_segment);
+  }
+  return focus_.marks;
 }
 
 [[gnu::always_inline]] inline void Marker::Follow(uintptr_t address, uintptr_t slot,
@@ -50,12 +66,38 @@ constexpr size_t kSmallestCard = 4 * kKiB;
     Remember(slot, holder, survived);
   }
   if (context_.cycle.young && (bits.old.get() & bit) != 0) return;
-  if (focus_.marks == nullptr) [[unlikely]] {
-    focus_.marks = span.live_map->MarksForWriting(context_.cycle, span.first_segment);
-  }
-  if (!focus_.marks[index / kWordBits].TrySetBit(index % kWordBits)) return;
+  if (!FocusMarks()[index / kWordBits].TrySetBit(index % kWordBits)) return;
   ++focus_.marked;
   PushBlock(span, index, survived);
+}
+
+[[gnu::always_inline]] inline void Marker::FollowSoon(uintptr_t address, uintptr_t slot,
+                                                      Holder holder) {
+  if (address - focus_.start < focus_.bytes) return Follow(address, slot, holder);
+  far_[far_count_++] = {address, slot, holder};
+  if (far_count_ == far_.size()) FollowFarPointers();
+}
+
+// From an address to its bits is a chain of cache misses. Taking each step for a whole batch lets
+// them overlap.
+void Marker::FollowFarPointers() {
+  const std::span batch(far_.data(), std::exchange(far_count_, 0));
+  if (batch.size() > kPrefetchDepth) {
+    const ManagedHeap& heap = context_.heap;
+    const SpanTable& table = context_.heap.pages().table;
+    for (const FarPointer& each : batch) {
+      __builtin_prefetch(At(AddressOf(table.Find(each.address)) + offsetof(Span, extension)));
+    }
+    for (const FarPointer& each : batch) __builtin_prefetch(heap.SpanAt(each.address));
+    for (const FarPointer& each : batch) {
+      const ManagedSpan* span = heap.SpanAt(each.address);
+      if (span == nullptr) continue;
+      const size_t index = span->grid.IndexOf(each.address);
+      __builtin_prefetch(&span->BitsOf(index));
+      span->live_map->Prefetch(span->first_segment, index);
+    }
+  }
+  for (const FarPointer& each : batch) Follow(each.address, each.slot, each.holder);
 }
 
 bool Marker::Refocus(uintptr_t address) {
@@ -121,6 +163,7 @@ void Marker::ShareKernelWork(size_t count) {
 
 void Marker::Publish() {
   // Spans may be released, and the remembered sets flipped, before this marker works again.
+  FollowFarPointers();
   Refocus(0);
   cache_.Flush();
   last_card_into_regions_ = last_card_to_young_ = 0;
@@ -136,6 +179,7 @@ bool Marker::Work(int64_t deadline) {
   }
   if (size_ + kernel_size_ == 0) return false;
   do {
+    if (size_ == 0) FollowFarPointers();
     if (context_.doubt.get()) size_ = kernel_size_ = 0;
     if (size_ != 0) {
       ScanBatch();
@@ -154,15 +198,64 @@ bool Marker::Work(int64_t deadline) {
   return true;
 }
 
-[[gnu::always_inline]] inline void Marker::ScanWords(MarkEntry entry) {
-  const Holder holder = entry.aged() ? Holder::kAged : Holder::kYoung;
-  const uintptr_t block = entry.start();
-  for (uint64_t mask = entry.mask(); mask != 0; mask &= mask - 1) {
-    const size_t word = std::countr_zero(mask);
-    const uintptr_t address = LoadHostWord(At(block), word) & kAddressMask;
-    if (address - window_.start < window_.size())
-      Follow(address, block + word * kWordBytes, holder);
+// Says how many blocks it scanned. Two markers may both find a block here and both scan it.
+[[gnu::always_inline]] inline size_t Marker::ScanGroup(MarkEntry entry) {
+  if (entry.start() - focus_.start >= focus_.bytes) Refocus(entry.start());
+  const ManagedSpan& span = *focus_.span;
+  const size_t group = span.grid.IndexOf(entry.start()) / kWordBits;
+  const BlockBits& bits = span.bits()[group];
+  const uint64_t allocated = bits.allocated, survived = bits.survived.get();
+  LiveMap::Word& marks = FocusMarks()[group];
+
+  const size_t block_bytes = span.grid.block_bytes;
+  const uint64_t reciprocal = span.grid.reciprocal, pointer_mask = span.pointer_mask;
+  const uintptr_t start = span.grid.Block(group * kWordBits).start;
+  const size_t group_bytes = std::min(kWordBits * block_bytes, span.grid.blocks().end - start);
+  const Range window = window_;
+
+  uint64_t known = 0, seen = 0;
+  size_t scanned = 0;
+  uintptr_t* leaving = leaving_.data();
+  bool prefetched = !std::has_single_bit(entry.blocks());
+  if (prefetched) Prefetch({entry.start(), start + group_bytes});
+  for (uint64_t round = entry.blocks(); round != 0;) {
+    uint64_t reached = 0;
+    for (; round != 0; round &= round - 1, ++scanned) {
+      const size_t index = std::countr_zero(round);
+      const uintptr_t block = start + index * block_bytes;
+      const bool aged = (survived >> index & 1) != 0;
+      const uint64_t ordinary = aged ? survived : allocated;  // Need no more than a mark.
+      for (uint64_t words = pointer_mask; words != 0; words &= words - 1) {
+        const uintptr_t slot = block + std::countr_zero(words) * kWordBytes;
+        const uintptr_t address = LoadHostWord(At(slot), 0) & kAddressMask;
+        if (address - window.start >= window.size()) continue;
+        const uint64_t bit = BitAt((address - start) * reciprocal >> BlockGrid::kReciprocalShift);
+        if (address - start < group_bytes && (ordinary & bit) != 0) {
+          reached |= bit;
+        } else {
+          *leaving++ = slot | aged;
+        }
+      }
+    }
+    if (reached == 0) break;
+    // Only now: other markers are writing to this line.
+    if (seen == 0) seen = known = marks.get() | (context_.cycle.young ? bits.old.get() : 0);
+    round = reached & ~seen & ~entry.blocks();
+    seen |= reached;
+    // A block that leads to its neighbours was probably made along with those that follow.
+    if (round != 0 && !std::exchange(prefetched, true))
+      Prefetch(Range::Sized(entry.start(), 2 * group_bytes));
   }
+  if (seen != known) focus_.marked += std::popcount(seen & ~known & ~marks.SetBits(seen & ~known));
+
+  // Last first, so that they are scanned in the order of the words, which is that of allocation.
+  while (leaving != leaving_.data()) {
+    const uintptr_t slot = *--leaving & ~uintptr_t{1};
+    const uintptr_t address = LoadHostWord(At(slot), 0) & kAddressMask;
+    if (window.Contains(address))
+      FollowSoon(address, slot, *leaving != slot ? Holder::kAged : Holder::kYoung);
+  }
+  return scanned;
 }
 
 void Marker::ScanBatch() {
@@ -173,13 +266,17 @@ void Marker::ScanBatch() {
       const MarkEntry entry = stack_[--size_];
       __builtin_prefetch(At(entry.start()));
       waiting[newest++ % kPrefetchDepth] = entry;
-      const size_t cost = entry.kind() == MarkEntry::kWords ? 1 : entry.range().size() / 64 + 1;
-      budget -= std::min(budget, cost);
+      if (entry.kind() != MarkEntry::kGroup)
+        budget -= std::min(budget, entry.range().size() / 64 + 1);
     }
-    if (oldest == newest) return;
+    if (oldest == newest) {
+      if (budget == 0 || far_count_ == 0) return;
+      FollowFarPointers();
+      continue;
+    }
     const MarkEntry entry = waiting[oldest++ % kPrefetchDepth];
-    if (entry.kind() == MarkEntry::kWords) [[likely]] {
-      ScanWords(entry);
+    if (entry.kind() == MarkEntry::kGroup) [[likely]] {
+      budget -= std::min(budget, ScanGroup(entry));
     } else {
       ScanRange(entry);
     }
@@ -217,7 +314,7 @@ void Marker::ScanSlice(const ManagedSpan& span, Range slice, bool aged) {
   }
   const size_t count = slice.size() / kWordBytes;
   const auto follow = [&](uintptr_t address, size_t word) {
-    Follow(address, slice.start + word * kWordBytes, aged ? Holder::kAged : Holder::kYoung);
+    FollowSoon(address, slice.start + word * kWordBytes, aged ? Holder::kAged : Holder::kYoung);
   };
   if (span.shape->kind == Shape::Kind::kConservative) {
     return filter_.ForEachCandidate(words, count, window_, follow);
@@ -244,13 +341,14 @@ void Marker::ScanCards(Range cards) {
     if (part.empty()) continue;
     const size_t first = span->grid.IndexOf(part.start), last = span->grid.IndexOf(part.end - 1);
     ForEachMask(first, last + 1, [&](size_t word, uint64_t mask) {
-      ForEachBit(span->LiveBits(context_.cycle, word) & mask, [&](size_t bit) {
+      const uint64_t live = span->LiveBits(context_.cycle, word) & mask;
+      if (live != 0 && span->scan == ManagedSpan::Scan::kByMask) {
+        return Push(MarkEntry::Group(
+            span->grid.Block(word * kWordBits + std::countr_zero(live)).start, live));
+      }
+      ForEachBit(live, [&](size_t bit) {
         const size_t index = word * kWordBits + bit;
         const bool aged = span->HasSurvived(index);
-        if (span->scan == ManagedSpan::Scan::kByMask) {
-          return ScanWords(
-              MarkEntry::Words(span->grid.Block(index).start, span->pointer_mask, aged));
-        }
         const Range slice = span->PointerWords(index).Intersect(part);
         if (!slice.empty()) PushSlice(*span, MarkEntry::Of(MarkEntry::kSlice, slice, aged));
       });
@@ -266,7 +364,7 @@ void Marker::ScanRoots(Range roots) {
                            [&](uintptr_t address, size_t word) {
                              const uintptr_t slot = roots.start + word * kWordBytes;
                              if (free_blocks.IsFree(slot)) return NoteStale(slot, address);
-                             Follow(address, slot, Holder::kUnmanaged);
+                             FollowSoon(address, slot, Holder::kUnmanaged);
                            });
 }
 

@@ -34,6 +34,10 @@ struct MarkContext {
 
 // One thread's part in marking. It works depth first from a stack of its own, and shares the older
 // half whenever that is full or the shared stacks have run dry.
+//
+// Blocks that were allocated together tend to point to each other. So the unit of work is a group
+// of 64 neighbours: pointers inside it are followed in registers, and one atomic operation marks
+// all.
 class Marker {
  public:
   // Only the collector's own threads can read through the kernel.
@@ -68,8 +72,17 @@ class Marker {
     size_t marked = 0;
   };
 
+  struct FarPointer {
+    uintptr_t address;
+    uintptr_t slot;
+    Holder holder;
+  };
+
   void Follow(uintptr_t address, uintptr_t slot, Holder holder);
+  void FollowSoon(uintptr_t address, uintptr_t slot, Holder holder);
+  void FollowFarPointers();
   bool Refocus(uintptr_t address);
+  LiveMap::Word* FocusMarks();
   void Remember(uintptr_t slot, Holder holder, bool target_survived);
   void NoteStale(uintptr_t slot, uintptr_t address);
 
@@ -81,7 +94,8 @@ class Marker {
   void ShareKernelWork(size_t count);
 
   void ScanBatch();
-  void ScanWords(MarkEntry entry);
+  size_t ScanGroup(MarkEntry entry);
+
   void ScanRange(MarkEntry entry);
   void ScanSlice(const ManagedSpan& span, Range slice, bool aged);
   void ScanCards(Range cards);
@@ -99,9 +113,12 @@ class Marker {
   uintptr_t last_card_to_young_ = 0;
   size_t size_ = 0;
   size_t kernel_size_ = 0;
+  size_t far_count_ = 0;
+  std::array<FarPointer, 64> far_;
   MarkCache cache_;
   std::array<MarkEntry, MarkStacks::kChunkEntries> kernel_stack_;
   std::array<MarkEntry, kStackEntries> stack_;
+  std::array<uintptr_t, kWordBits * kWordBits> leaving_;  // Slots that point out of a group.
   alignas(kCacheLineBytes) std::array<uintptr_t, kSliceBytes / kWordBytes> buffer_;
 };
 

@@ -7,13 +7,6 @@
 
 namespace tidemark {
 
-namespace {
-
-// A run is zeroed at once, and should still be in the nearest cache when it is used.
-constexpr size_t kRunBytes = 8 * kKiB;
-
-}  // namespace
-
 void* Mutator::Allocate(Region& region, const Shape& shape, size_t bytes, size_t alignment) {
   if (!FitsSmallPage(bytes, alignment)) return AllocateBig(region, shape, bytes, alignment);
   return AllocateSmall(region, shape, AlignedClassFor(bytes, alignment));
@@ -22,13 +15,13 @@ void* Mutator::Allocate(Region& region, const Shape& shape, size_t bytes, size_t
 void* Mutator::AllocateSmall(Region& region, const Shape& shape, size_t size_class) {
   // realloc still allocates from a region that has been unregistered.
   const uint64_t key = (region.is_open() ? region.key() : 0) + shape.key + size_class;
-  const size_t set = key % kSets;
+  const size_t set = SetFor(region, shape, size_class);
   Cursor& cursor = cursors_[set];
   CriticalSection critical;
   sets_in_use_[set / kWordBits] |= BitAt(set);
   if (cursor.key != key && cursor.span != nullptr) std::swap(cursor, second_cursors_[set]);
   if (cursor.key != key) Retire(cursor);
-  while (cursor.next == cursor.end && !TakeRun(cursor)) {
+  while (cursor.next >= cursor.end && !TakeRun(cursor)) {
     Retire(cursor);
     if (!TakeSpan(cursor, region, shape, size_class)) return nullptr;
     cursor.key = key;
@@ -83,7 +76,8 @@ bool Mutator::TakeRun(Cursor& cursor) {
   const size_t first =
       FindBit(cursor.search_from, capacity, [&](size_t word) { return ~bits[word].allocated; });
   if (first == capacity) return false;
-  const size_t most = std::min(cursor.quota, span.grid.IndexOf(span.grid.start + kRunBytes) + 1);
+  const size_t most =
+      std::min(cursor.quota, span.grid.IndexOf(span.grid.start + kRunBytes - 1) + 1);
   const size_t end = FindBit(first, std::min(capacity, first + most),
                              [&](size_t word) { return bits[word].allocated.load(); });
   const Range run{span.grid.Block(first).start, span.grid.Block(end).start};
@@ -100,6 +94,7 @@ void Mutator::Retire(Cursor& cursor) {
   if (cursor.span == nullptr) return;
   ManagedSpan& span = *cursor.span;
   Locked locked(span.shard->lock());
+  cursor.next = std::min(cursor.next, cursor.end);
   if (cursor.next != cursor.end) {
     ForEachMask(span.grid.IndexOf(cursor.next), cursor.search_from,
                 [&](size_t word, uint64_t mask) { span.bits()[word].allocated &= ~mask; });

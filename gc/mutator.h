@@ -16,8 +16,7 @@ namespace tidemark {
 class ManagedHeap;
 
 // One thread's means to allocate managed blocks: a cursor for each region, shape and size class in
-// use, which moves through a run of free blocks. Stops retire all cursors, so they are used only
-// inside a critical section.
+// use, which moves through a run of free blocks. Stops retire all cursors.
 class Mutator {
  public:
   Mutator(ManagedHeap& heap, size_t shard_number) : heap_(heap), shard_number_(shard_number) {}
@@ -25,13 +24,19 @@ class Mutator {
   // Null if the cursor's run is used up.
   [[gnu::always_inline]] void* TryAllocate(const Region& region, const Shape& shape,
                                            size_t size_class) {
-    const uint64_t key = region.key() + shape.key + size_class;
-    Cursor& cursor = cursors_[key % kSets];
-    CriticalSection critical;
-    if (cursor.key != key || cursor.next == cursor.end) [[unlikely]] {
+    Cursor& cursor = cursors_[SetFor(region, shape, size_class)];
+    if (cursor.key != region.key() + shape.key + size_class) [[unlikely]] {
       return nullptr;
     }
-    return Advance(cursor);
+    void* block = Advance(cursor);
+    // A stop may retire the cursor at any point. If that came before the advance, the block is free
+    // again, and `end` is zero: so `end` must be read last.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (AddressOf(block) >= cursor.end) [[unlikely]] {
+      return nullptr;
+    }
+    __builtin_prefetch(static_cast<char*>(block) + kRunBytes, 1);
+    return block;
   }
 
   // `bytes` includes the padding. Null at the region's limit, or if memory is exhausted.
@@ -48,13 +53,18 @@ class Mutator {
   ListLinks<Mutator> links;
 
  private:
-  // Keys of one region and shape are consecutive, so they never share a set. Each set has a second
-  // cursor, for when others do.
+  // A run is zeroed at once, and should still be in the nearest cache when it is used.
+  static constexpr size_t kRunBytes = 4 * kKiB;
+  // The classes of one region and shape never share a set. Each set has a second cursor, for when
+  // others do.
   static constexpr size_t kSets = 256;
+  static size_t SetFor(const Region& region, const Shape& shape, size_t size_class) {
+    return (AddressOf(&region) / kCacheLineBytes + shape.key + size_class) % kSets;
+  }
 
   struct alignas(kCacheLineBytes) Cursor {
     uint64_t key;
-    uintptr_t next;
+    uintptr_t next;  // May have gone past `end`.
     uintptr_t end;
     size_t block_bytes;
     ManagedSpan* span;
@@ -64,9 +74,9 @@ class Mutator {
   };
 
   static void* Advance(Cursor& cursor) {
-    const uintptr_t block = cursor.next;
-    cursor.next = block + cursor.block_bytes;
-    return Materialize(At(block));
+    void* block = Materialize(At(cursor.next));
+    cursor.next = AddressOf(block) + cursor.block_bytes;
+    return block;
   }
 
   void* AllocateSmall(Region& region, const Shape& shape, size_t size_class);

@@ -103,7 +103,8 @@ void Pacer::JudgeYoungCycle(const Outcome& outcome) {
 
 void Pacer::Plan(const Outcome& outcome) {
   const size_t live = outcome.live_bytes;
-  const size_t headroom = Scale(live_after_full_ + full_root_bytes_ / 2, kGrowth);
+  const size_t headroom =
+      Scale(live_after_full_ + full_root_bytes_ / 2, outcome.tracked ? kGrowth : kUntrackedGrowth);
   const size_t least_goal = live + std::max(kMinNursery / 4, live / 16);
   goal_bytes_ =
       std::min(live_after_full_ + std::max(kMinHeadroom, headroom), outcome.ceiling_bytes);

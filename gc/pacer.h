@@ -35,6 +35,7 @@ class Pacer {
   struct Outcome {
     bool young = false;
     bool cancelled = false;
+    bool tracked = true;
     bool left_work = false;  // Finalizers, whose blocks only another cycle can reclaim.
     int64_t duration = 0;
     size_t live_bytes = 0;
@@ -60,7 +61,8 @@ class Pacer {
   static constexpr size_t kMinHeadroom = 48 * kMiB;
   static constexpr size_t kMinNursery = 16 * kMiB;
   static constexpr size_t kMaxNursery = 512 * kMiB;
-  static constexpr double kGrowth = 0.55;
+  // Without tracking there are no young cycles to make a tight heap cheap.
+  static constexpr double kGrowth = 0.55, kUntrackedGrowth = 1.25;
   static constexpr double kMaxYoungSurvival = 0.5;
   static constexpr int64_t kIdleTime = 500 * kMillisecond;
   static constexpr int64_t kTimer = 10 * kSecond;

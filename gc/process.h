@@ -22,18 +22,17 @@ struct Process {
         roots(proc, world, registry, malloc_heap.pages(), heap.pages()),
         not_inherited(heap.metadata()) {}
 
-  // Stops the world and lists its mappings. In doubt, it is running again.
+  // In doubt, the world is running again.
+  Doubt Stop() {
+    return proc.maps.is_open() ? world.Stop() : Doubt("/proc is missing or cannot be read");
+  }
   Doubt StopAndSurvey() {
-    if (!proc.maps.is_open()) return Doubt("/proc is missing or cannot be read");
-    if (Doubt doubt = world.Stop()) return doubt;
+    if (Doubt doubt = Stop()) return doubt;
     const Doubt doubt = roots.Survey();
     if (doubt) Resume();
     return doubt;
   }
   void Resume() { pauses.Add(world.Resume()); }
-
-  // Those that the host left idle at the last stop; one at least.
-  size_t IdleCores() const { return cores - std::min(cores - 1, world.running_threads()); }
 
   // For reading with the world stopped. A snapshot lifts the protection in its copy instead.
   Doubt CheckAllIsReadable() const {
@@ -48,7 +47,6 @@ struct Process {
     return hidden ? kUnreadableMemory : Doubt();
   }
 
-  const size_t cores = os::CoreCount();
   Heap& malloc_heap;
   ManagedHeap& heap;
   ProcFiles proc;

@@ -96,6 +96,7 @@ Doubt ReferenceProcessor::Process(Marking& marking, size_t workers, ReferenceCou
 }
 
 void ReferenceProcessor::ProcessSpan(ManagedSpan& span, bool phantoms, Discovered& discovered) {
+  span.shard->lock().LetOthersGoFirst();
   Locked locked(span.shard->lock());
   const SpanAttachments* table = span.attachments;
   if (table == nullptr) return;

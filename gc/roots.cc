@@ -33,32 +33,29 @@ Roots::Roots(const ProcFiles& proc, const World& world, RootRegistry& registry,
       holes_(managed_pages.metadata),
       ranges_(managed_pages.metadata) {}
 
-Doubt Roots::Survey() {
+Doubt Roots::Survey() { return Read(/*stopped=*/true); }
+Doubt Roots::Resurvey() { return Read(/*stopped=*/false); }
+
+Doubt Roots::Read(bool stopped) {
   if (Doubt doubt = map_.Read(proc_.maps)) return doubt;
-  registry_.CopyEntries(&map_, registered_);
+  registry_.CopyEntries(stopped ? &map_ : nullptr, registered_);
   dead_stacks_.Clear();
-  for (const StoppedThread& thread : world_.threads()) NoteDeadStack(thread);
+  for (const StoppedThread& thread : world_.threads()) NoteDeadStack(thread, stopped);
   own_stacks_.Clear();
   OwnThread::ForEach([&](int, Range stack) { own_stacks_.PushBack(stack); });
   return registered_.lost_elements() ? kOutOfMemory : Doubt();
 }
 
-Doubt Roots::Resurvey() {
-  if (Doubt doubt = map_.Read(proc_.maps)) return doubt;
-  registry_.CopyEntries(nullptr, registered_);
-  return registered_.lost_elements() ? kOutOfMemory : Doubt();
-}
-
 // What lies below the stack pointer is dead only on a thread's own stack. A fiber's or a signal
 // stack may have anything below it, also when it is an array in one of the thread's own frames.
-void Roots::NoteDeadStack(const StoppedThread& thread) {
+void Roots::NoteDeadStack(const StoppedThread& thread, bool stopped) {
   const Mapping* mapping = map_.Find(thread.lowest_live);
   if (mapping == nullptr || thread.on_signal_stack) return;
   const Range stack =
       mapping->main_stack ? mapping->range : thread.own_stack.Intersect(mapping->range);
   if (!stack.Contains(thread.lowest_live)) return;
   const Range live = Range{thread.lowest_live, stack.end}.Inward(kWordBytes);
-  if (!mapping->readable || AnyWordIs(live, fiber_return_address_)) return;
+  if (!mapping->readable || (stopped && AnyWordIs(live, fiber_return_address_))) return;
   dead_stacks_.PushBack({stack.start, live.start});
 }
 

@@ -32,7 +32,7 @@ class Roots {
 
   // With the world stopped: reads the mappings, and notes where each stack's live part ends.
   Doubt Survey();
-  // With the world running: reads the mappings, and goes by the stacks of the last stop.
+  // The same with the world running, as a guess from the stack pointers of the last stop.
   Doubt Resurvey();
   // From the last survey. The result is exact only if the world is still stopped, or in a snapshot.
   Doubt ListRanges(MallocHeap malloc_heap);
@@ -45,7 +45,8 @@ class Roots {
   void ForEachUsed(const RootRange& root, RangeVisitor visit) const;
 
  private:
-  void NoteDeadStack(const StoppedThread& thread);
+  Doubt Read(bool stopped);
+  void NoteDeadStack(const StoppedThread& thread, bool stopped);
   void AddWithoutHoles(Range range, const Mapping& mapping);
 
   const ProcFiles& proc_;

@@ -19,7 +19,8 @@ namespace {
 constexpr int kSignal = 33;
 constexpr int kOurValue = 0x7469646d;
 constexpr size_t kMaskBytes = 8;
-constexpr int64_t kSpinTime = 30 * kMicrosecond;
+constexpr int64_t kSpinTime = 100 * kMicrosecond;
+constexpr int64_t kParkedSpinTime = 20 * kMillisecond;
 
 struct KernelAction {
   void (*handler)(int, siginfo_t*, void*);
@@ -35,16 +36,28 @@ constinit std::atomic<ParkedThread*> parked = &closed;
 constinit std::atomic<uint32_t> parked_count = 0;
 constinit std::atomic<uint32_t> awaited = 0;
 constinit std::atomic<uint32_t> releases = 0;
+constinit std::atomic<int> spinners_left = 0;
 constinit std::atomic<void (*)(int, siginfo_t*, void*)> glibc_handler = nullptr;
 
-void SendToSelf() { Send(os::ProcessId(), os::ThreadId()); }
+void SendToSelf() {
+  const bool outer = this_host_thread.wants_to_run;
+  this_host_thread.wants_to_run = true;
+  Send(os::ProcessId(), os::ThreadId());
+  this_host_thread.wants_to_run = outer;
+}
 
 void Park(const ucontext_t& context) {
-  ParkedThread self{parked.load(), os::ThreadId(), &context, &this_host_thread, false};
+  const int core =
+      arch::WasInSyscall(context) && !this_host_thread.wants_to_run ? -1 : os::CurrentCore();
+  ParkedThread self{parked.load(), os::ThreadId(), core, &context, &this_host_thread, false};
   do {
     if (self.next == &closed) return;  // The stop was given up.
   } while (!parked.compare_exchange_weak(self.next, &self));
   if (++parked_count >= awaited) os::Wake(parked_count);
+  if (core >= 0 && --spinners_left >= 0) {
+    for (const int64_t end = os::Now() + kParkedSpinTime; !self.released && os::Now() < end;)
+      os::Yield();
+  }
   for (uint32_t seen = releases; !self.released; seen = releases) os::Wait(releases, seen);
 }
 
@@ -115,7 +128,8 @@ bool Install() {
   return os::Call(SYS_rt_sigaction, kSignal, &action, nullptr, kMaskBytes) == 0;
 }
 
-void Open() {
+void Open(size_t spinners) {
+  spinners_left = static_cast<int>(spinners);
   awaited = UINT32_MAX;
   parked = nullptr;
 }
@@ -130,7 +144,7 @@ int Send(int process_id, int thread_id) {
 }
 
 bool AwaitParked(uint32_t count, int64_t deadline) {
-  for (const int64_t spin_end = os::Now() + kSpinTime; os::Now() < spin_end; arch::Relax()) {
+  for (const int64_t spin_end = os::Now() + kSpinTime; os::Now() < spin_end; os::Yield()) {
     if (parked_count >= count) return true;
   }
   awaited = count;

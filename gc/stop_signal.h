@@ -18,6 +18,7 @@ namespace tidemark {
 struct ParkedThread {
   ParkedThread* next;
   int id;
+  int core;  // -1 if it was waiting in the kernel.
   const ucontext_t* context;
   const HostThread* host;
   std::atomic<bool> released;
@@ -29,7 +30,9 @@ namespace stop_signal {
 bool Install();
 
 // From Open to ReleaseAll, a thread that gets the signal parks. One stop at a time.
-void Open();
+// Up to `spinners` of those that were running keep their core for a while instead of sleeping: the
+// kernel tends to wake a thread on the waker's core, and to leave it there for milliseconds.
+void Open(size_t spinners);
 // Returns 0 or an errno.
 int Send(int process_id, int thread_id);
 // False if the deadline came first.

@@ -7,6 +7,9 @@
 
 namespace tidemark {
 
+// The host's mmap waits for each call.
+constexpr size_t kMaxDisarmedRun = 16 * kMiB;
+
 void Sweeper::Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, Stats& stats) {
   protected_.Clear();
   for (const Mapping& mapping : map) {
@@ -44,6 +47,14 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
   std::array<uint64_t, LiveMap::kWordsPerSegment> dead;
   size_t dead_blocks = 0, live_blocks = 0;
   uint64_t any_old = 0, any_young = 0;
+  if (const ManagedSpan* next = shard.condemned().Next(&span)) {
+    for (size_t at = 0; at < ManagedSpan::RecordBytes(span.words()); at += kCacheLineBytes) {
+      __builtin_prefetch(At(AddressOf(next) + at));
+    }
+  }
+  __builtin_prefetch(span.span);
+  __builtin_prefetch(&span.span->page);
+  shard.lock().LetOthersGoFirst();
   Locked locked(shard.lock());
   const bool all_dead = span.live_map->live_blocks(cycle) == 0 && !(cycle.young && span.has_old);
   for (size_t word = 0; word < span.words(); ++word) {
@@ -93,7 +104,8 @@ void Sweeper::DisarmReused() {
   std::sort(reused_.begin(), reused_.end(), [](Range a, Range b) { return a.start < b.start; });
   for (size_t i = 0; i < reused_.size() && tracker_.is_open();) {
     Range run = reused_[i];
-    while (++i < reused_.size() && reused_[i].start == run.end) run.end = reused_[i].end;
+    while (++i < reused_.size() && reused_[i].start == run.end && run.size() < kMaxDisarmedRun)
+      run.end = reused_[i].end;
     tracker_.Disarm(run);
   }
   reused_.Clear();

@@ -1,43 +1,35 @@
 #ifndef TIDEMARK_GC_THROTTLE_H_
 #define TIDEMARK_GC_THROTTLE_H_
 
-#include <atomic>
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
-#include "allocator/os.h"
 #include "allocator/relaxed.h"
 
 namespace tidemark {
 
-// Says when threads that allocate must slow down for the collector, and lets them wait for it.
+// Says when threads that allocate must slow down for the collector.
 class Throttle {
  public:
-  bool IsBehind(size_t used_bytes) const { return hurried() || used_bytes >= assist_bytes_.get(); }
-  bool hurried() const { return hurried_.get(); }
-
-  void WaitForRelease(int64_t deadline) {
-    waited_.set(true);
-    os::Wait(releases_, releases_, deadline);
+  // How many slices of its time a thread owes for each step that it allocates.
+  size_t SlicesOwed(size_t used_bytes) const {
+    const size_t from = assist_bytes_.get();
+    const size_t for_growth = used_bytes < from ? 0 : 1 + (used_bytes - from) / (from / 64 + 1);
+    return std::max(hurry_.get(), std::min(for_growth, kMaxForGrowth));
   }
+  void SetAssistBytes(size_t bytes) { assist_bytes_.set(bytes); }
 
-  // Until the next Release: the passes of a cycle are not getting shorter.
-  void Hurry() { hurried_.set(true); }
-  void EndHurry() { Release(assist_bytes_.get()); }
-
-  void Release(size_t assist_bytes) {
-    assist_bytes_.set(assist_bytes);
-    hurried_.set(false);
-    ++releases_;
-    if (waited_.exchange(false)) os::Wake(releases_);
-  }
+  // While the passes of a cycle are not getting shorter.
+  void Hurry() { hurry_.set(std::clamp<size_t>(4 * hurry_.get(), 1, kMaxHurry)); }
+  bool can_hurry_more() const { return hurry_.get() < kMaxHurry; }
+  void EndHurry() { hurry_.set(0); }
 
  private:
+  static constexpr size_t kMaxForGrowth = 8;
+  static constexpr size_t kMaxHurry = 64;
   Relaxed<size_t> assist_bytes_{SIZE_MAX};
-  Relaxed<bool> hurried_;
-  // A missed wake-up costs only the rest of a short wait.
-  Relaxed<bool> waited_;
-  std::atomic<uint32_t> releases_ = 0;
+  Relaxed<size_t> hurry_;
 };
 
 }  // namespace tidemark

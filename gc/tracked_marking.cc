@@ -7,7 +7,9 @@ namespace tidemark {
 namespace {
 
 constexpr int kMaxStops = 5;
-constexpr int kMaxPasses = 8;
+constexpr int kMaxPasses = 12;
+// Another pass like this one costs the program more than waiting does.
+constexpr int64_t kLongPass = 50 * kMillisecond;
 // A pass that scans for no longer than this leaves little enough for a stop.
 constexpr int64_t kShortPass = 400 * kMicrosecond;
 // For the scanning in the first stop. Each later one gets twice as much.
@@ -33,20 +35,18 @@ Doubt TrackedMarking::Mark(Cycle cycle, Settings settings, Stats& stats,
                            absl::FunctionRef<void()> end_marking) {
   if (Doubt doubt = marking_.Begin(cycle, &cards_, settings.verifier)) return doubt;
   // Only to learn where the stacks end: what lies beyond would keep dead blocks alive.
-  if (Doubt doubt = process_.StopAndSurvey()) return doubt;
+  if (Doubt doubt = process_.Stop()) return doubt;
   if (!cycle.young && settings.verifier != nullptr) settings.verifier->ForgetFreedBlocks();
+  process_.world.LeaveBusyCores();
   process_.Resume();
 
   cards_.old_to_young.Flip().MoveAllTo(cards_.pending);
   if (!cycle.young) cards_.into_regions.Flip().MoveAllTo(cards_.pending);
-  int64_t ignored = 0;
-  using enum WrittenCards::Arm;
-  if (Doubt doubt = Pass(settings.expect_survivors ? kEverything : kWhatIsLive, stats, ignored)) {
-    return doubt;
-  }
+  int64_t first_time = 0;
+  if (Doubt doubt = Pass(settings, stats, first_time)) return doubt;
 
   for (int stops = 0; stops < kMaxStops; ++stops) {
-    if (Doubt doubt = Converge(settings, stats)) return doubt;
+    if (Doubt doubt = Converge(settings, stats, stops == 0 ? first_time : kNever)) return doubt;
     if (Doubt doubt = process_.StopAndSurvey()) return doubt;
     const auto threads = static_cast<int64_t>(process_.world.threads().size());
     bool finished = false;
@@ -56,35 +56,41 @@ Doubt TrackedMarking::Mark(Cycle cycle, Settings settings, Stats& stats,
       end_marking();
       if (settings.verifier != nullptr) settings.verifier->Check(cycle, &cards_);
     }
+    process_.world.LeaveBusyCores();
     process_.Resume();
     remembers_ = finished;
     if (doubt || finished) return doubt;
     throttle_.Hurry();
     const Stopwatch stopwatch(stats.mark_time);
-    marking_.Drain(process_.IdleCores());
+    marking_.Drain(process_.world.IdleCores());
   }
   return kNotConverging;
 }
 
-Doubt TrackedMarking::Converge(Settings settings, Stats& stats) {
-  int64_t previous = kNever;
+Doubt TrackedMarking::Converge(Settings settings, Stats& stats, int64_t previous) {
   for (int pass = 0; pass < kMaxPasses && settings.rescan_written_cards; ++pass) {
     int64_t scan_time = 0;
-    if (Doubt doubt = process_.roots.Resurvey()) return doubt;
-    if (Doubt doubt = Pass(WrittenCards::Arm::kWhatIsLive, stats, scan_time)) return doubt;
+
+    if (Doubt doubt = Pass(settings, stats, scan_time)) return doubt;
     if (scan_time <= kShortPass) break;
     if (scan_time > previous / 2) {
-      if (throttle_.hurried() && scan_time > previous - previous / 8) break;
+      if (!throttle_.can_hurry_more() && scan_time > previous - previous / 8) {
+        return scan_time > kStopBudget << kMaxStops ? kNotConverging : Doubt();
+      }
       throttle_.Hurry();
+      if (scan_time > kLongPass) throttle_.Hurry();
     }
     previous = scan_time;
   }
   return {};
 }
 
-Doubt TrackedMarking::Pass(WrittenCards::Arm arm, Stats& stats, int64_t& scan_time) {
+Doubt TrackedMarking::Pass(Settings settings, Stats& stats, int64_t& scan_time) {
+  using enum WrittenCards::Arm;
+  const WrittenCards::Arm arm = settings.expect_survivors ? kEverything : kWhatIsLive;
   {
     const Stopwatch stopwatch(stats.roots_time);
+    if (Doubt doubt = process_.roots.Resurvey()) return doubt;
     if (Doubt doubt = process_.roots.ListRanges(Roots::MallocHeap::kIsRoot)) return doubt;
     if (Doubt doubt = written_.Collect(marking_.cycle(), arm)) return doubt;
   }
@@ -92,7 +98,7 @@ Doubt TrackedMarking::Pass(WrittenCards::Arm arm, Stats& stats, int64_t& scan_ti
     const Stopwatch stopwatch(scan_time);
     written_.HandPendingTo(marking_.first_marker());
     written_.HandUntrackedTo(marking_.first_marker());
-    marking_.Drain(process_.IdleCores());
+    marking_.Drain(process_.world.IdleCores());
   }
   stats.mark_time += scan_time;
   return marking_.doubt();

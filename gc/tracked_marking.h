@@ -52,8 +52,8 @@ class TrackedMarking {
   Doubt Mark(Cycle cycle, Settings settings, Stats& stats, absl::FunctionRef<void()> end_marking);
 
  private:
-  Doubt Converge(Settings settings, Stats& stats);
-  Doubt Pass(WrittenCards::Arm arm, Stats& stats, int64_t& scan_time);
+  Doubt Converge(Settings settings, Stats& stats, int64_t previous);
+  Doubt Pass(Settings settings, Stats& stats, int64_t& scan_time);
   Doubt FinishInStop(int64_t budget, Settings settings, Stats& stats, bool& finished);
 
   Process& process_;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "allocator/bits.h"
 #include "allocator/text.h"
 #include "gc/own_thread.h"
 
@@ -49,12 +50,13 @@ Doubt World::Stop() {
     os::Sleep(200 * kMicrosecond);
   }
   stopped_at_ = os::Now();
-  stop_signal::Open();
+  stop_signal::Open(cores_ - 1);
   Doubt doubt = ParkAll();
   if (!doubt) {
     threads_.Clear();
     registers_.Clear();
     running_threads_ = 0;
+    busy_cores_ = {};
     for (const auto* thread = stop_signal::FirstParked(); thread; thread = thread->next) {
       Record(*thread);
     }
@@ -213,7 +215,10 @@ void World::Record(const ParkedThread& thread) {
     register_layout_.ForEachArea(context, [&](const void* area, size_t bytes) {
       registers_.Append(static_cast<const uintptr_t*>(area), bytes / kWordBytes);
     });
-    if (!arch::WasInSyscall(context)) ++running_threads_;
+    if (thread.core >= 0) {
+      ++running_threads_;
+      Bitmap(busy_cores_.data()).Set(thread.core % (busy_cores_.size() * kWordBits));
+    }
   }
   const Range signal_stack =
       Range::Sized(AddressOf(context.uc_stack.ss_sp), context.uc_stack.ss_size);

@@ -38,8 +38,10 @@ class World {
 
   const Vector<StoppedThread>& threads() const { return threads_; }
   const Vector<uintptr_t>& registers() const { return registers_; }
-  // Those that the last stop took off a core, rather than out of a wait.
-  size_t running_threads() const { return running_threads_; }
+  // How many the host left idle at the last stop; one at least.
+  size_t IdleCores() const { return cores_ - std::min(cores_ - 1, running_threads_); }
+  // Moves the calling thread to one of them.
+  void LeaveBusyCores() const { os::LeaveCores(busy_cores_); }
 
   // Threads of the host that can still run code. Works at any time; zero means none for sure.
   size_t CountHostThreads();
@@ -73,7 +75,9 @@ class World {
   Vector<int> deaf_;  // Zombies and io_uring's workers, from the last stop.
   Vector<StoppedThread> threads_;
   Vector<uintptr_t> registers_;
+  const size_t cores_ = os::CoreCount();
   size_t running_threads_ = 0;
+  os::CoreSet busy_cores_{};
   int64_t stopped_at_ = 0;
 };
 

@@ -9,6 +9,9 @@ namespace {
 // Linux 6.7; Debian 12's headers lack them.
 constexpr uint64_t kFeatureUnpopulated = 1 << 13, kFeatureAsync = 1 << 15;
 
+// The host's mmap waits for each call.
+constexpr size_t kStepBytes = 64 * kMiB;
+
 constexpr Doubt kScanFailed("the kernel refused to say which pages were written");
 
 }  // namespace
@@ -49,9 +52,13 @@ Doubt WriteTracker::CollectWritten(Range range, Range mapping, bool file_backed,
 }
 
 Doubt WriteTracker::ListWritten(Range range, RangeVisitor visit) {
-  const int error = pages_.Scan(range, {.written_only = true, .untouched_too = true}, visit);
-  if (error == EPERM) visit(range);
-  return error == 0 || error == EPERM ? Doubt() : kScanFailed;
+  for (uintptr_t at = range.start; at < range.end; at += kStepBytes) {
+    const Range step = Range::Sized(at, kStepBytes).Intersect(range);
+    const int error = pages_.Scan(step, {.written_only = true, .untouched_too = true}, visit);
+    if (error == EPERM) visit(step);
+    if (error != 0 && error != EPERM) return kScanFailed;
+  }
+  return {};
 }
 
 int WriteTracker::Register(Range mapping) {

@@ -24,10 +24,19 @@ namespace {
 [[gnu::always_inline]] inline void* TryAllocateManaged(tidemark_region* handle, const Shape& shape,
                                                        size_t bytes) {
   Mutator* mutator = this_thread.mutator;
-  if (bytes >= kMaxTinyBlock || mutator == nullptr || handle == nullptr) [[unlikely]] {
+  if (mutator == nullptr) [[unlikely]] {
     return nullptr;
   }
-  return mutator->TryAllocate(*reinterpret_cast<Region*>(handle), shape, TinyClassFor(bytes + 1));
+  const Region* region = static_cast<Region*>(Materialize(handle));
+  if (region == nullptr) [[unlikely]] {
+    return nullptr;
+  }
+  // No table for the smallest sizes: every later load may have to wait for the cursor's address.
+  if (bytes < kMaxEvenlySpacedBlock) [[likely]] {
+    return mutator->TryAllocate(*region, shape, bytes / kMinAlignment);
+  }
+  return bytes < kMaxSmallBlock ? mutator->TryAllocate(*region, shape, ClassFor(bytes + 1))
+                                : nullptr;
 }
 
 }  // namespace

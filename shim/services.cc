@@ -229,6 +229,7 @@ void AfterForkInParent() {
 void AfterForkInChild() {
   Runtime& runtime = Runtime::Existing();
   World::ResetAfterFork();
+  ForEachLock([](Lock& lock) { lock.ForgetWaiters(); });
   ReleaseAfterFork();
   mutex = PTHREAD_MUTEX_INITIALIZER;
   this_thread.is_main = true;
