@@ -1,6 +1,8 @@
 """How code that ends up in libtidemark.so is compiled."""
 
 LIBRARY_COPTS = [
+    # A workspace that depends on this one does not read its .bazelrc.
+    "-std=c++20",
     # The library links to libc alone.
     "-fno-exceptions",
     "-fno-rtti",

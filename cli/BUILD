@@ -1,3 +1,5 @@
+load("//packaging:version.bzl", "VERSION")
+
 # In the order in which they run.
 PAGE_SCRIPTS = ["page/%s.js" % name for name in [
     "common",
@@ -12,6 +14,7 @@ PAGE_SCRIPTS = ["page/%s.js" % name for name in [
 COPTS = [
     "-O1",
     "-g1",
+    "-std=c++20",
 ]
 
 exports_files([
@@ -78,6 +81,7 @@ cc_library(
     srcs = ["main.cc"],
     copts = COPTS,
     linkstatic = True,
+    local_defines = ['TIDEMARK_VERSION=\\"%s\\"' % VERSION],
     visibility = ["//:__pkg__"],
     deps = [":core"],
 )

@@ -11,8 +11,6 @@
 namespace tidemark::cli {
 namespace {
 
-constexpr char kVersion[] = "0.1.0";
-
 int Print(const std::string& text) {
   WriteAll(STDOUT_FILENO, "standard output", text);
   return 0;
@@ -37,7 +35,7 @@ int Dispatch(int argc, char** argv) {
   const std::vector<Command> commands = {RunCommand(), ScanCommand(), ReportCommand(),
                                          DoctorCommand(), UnsuppressedCommand()};
   const std::string first = argc > 1 ? argv[1] : "";
-  if (first == "--version") return Print(absl::StrFormat("tidemark %s\n", kVersion));
+  if (first == "--version") return Print("tidemark " TIDEMARK_VERSION "\n");
   const bool wants_help = first == "--help" || first == "-h" || first == "help";
   if (wants_help && argc == 2) return Print(Overview(commands));
 
