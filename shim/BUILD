@@ -3,11 +3,15 @@ load("//:library.bzl", "tidemark_library")
 exports_files([
     "exports.lds",
     "tidemark.h",
+    "tidemark.hpp",
 ])
 
 cc_library(
     name = "header",
-    hdrs = ["tidemark.h"],
+    hdrs = [
+        "tidemark.h",
+        "tidemark.hpp",
+    ],
     includes = ["."],
     visibility = ["//visibility:public"],
 )
