@@ -11,3 +11,13 @@ tidemark_library(
         "//tests:__subpackages__",
     ],
 )
+
+# For builds with sanitizers.
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    visibility = ["//tests/unit:__pkg__"],
+)

@@ -34,7 +34,8 @@ size_t PageBytes() {
 
 uintptr_t RandomWord() {
   // glibc makes its own guards of these bytes, so they are mixed beyond recovery.
-  const auto* seed = At<const uint64_t>(getauxval(AT_RANDOM));
+  std::array<uint64_t, 2> seed;
+  std::memcpy(&seed, At(getauxval(AT_RANDOM)), sizeof(seed));
   const __uint128_t product = static_cast<__uint128_t>(seed[0] | 1) * (seed[1] | 1);
   return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
 }

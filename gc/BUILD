@@ -11,3 +11,13 @@ tidemark_library(
     ],
     deps = ["//allocator"],
 )
+
+# For builds with sanitizers.
+filegroup(
+    name = "sources",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    visibility = ["//tests/unit:__pkg__"],
+)

@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t kSlice = 200 * kMicrosecond;
 constexpr int64_t kTimerSlack = 50 * kMicrosecond;
 constexpr size_t kStepBytes = 32 * kKiB;
+constexpr int kMaxTriesAtLimit = 200;
 
 }  // namespace
 
@@ -88,15 +89,17 @@ void* Collector::AllocateAfterCycles(Mutator& mutator, Region& region, const Sha
   const size_t limit = region.settings().limit_bytes;
   if ((limit != 0 && bytes > limit) || bytes > heap_.window().size()) return nullptr;
   // Other threads may take the room that a cycle makes. That is no reason to fail, so cycles go on
-  // for as long as they reclaim something.
+  // for as long as each leaves enough.
   const auto try_after = [&](absl::FunctionRef<bool()> cycle) -> void* {
-    while (true) {
+    for (int tries = limit != 0 ? kMaxTriesAtLimit : 2; tries > 0; --tries) {
       const uint64_t reclaimed = region.reclaimed_bytes.get();
       bool collected = false;
       WaitAtCallSite([&] { return Run([&] { collected = cycle(); }); });
       if (void* block = mutator.Allocate(region, shape, bytes, alignment)) return block;
-      if (!collected || region.reclaimed_bytes.get() == reclaimed) return nullptr;
+      if (!collected || region.reclaimed_bytes.get() == reclaimed) break;
+      if (limit != 0 && region.live_bytes.get() + BlockBytesFor(bytes, alignment) > limit) break;
     }
+    return nullptr;
   };
   mutator.RetireCursors();
   uint64_t asked_after = cycles_begun_;

@@ -22,19 +22,24 @@ CycleRunner::CycleRunner(Process& process, References& references, Throttle& thr
       notes_(notes),
       options_(options),
       verifier_(options.verify ? heap_.metadata().New<Verifier>(process) : nullptr),
-      references_(references, workers_) {}
+      references_(references, workers_) {
+  process.on_phase_change = options.on_phase_change;
+}
 
 CycleRunner::Result CycleRunner::Run(const Request& request) {
   Result result;
   Stats& stats = result.stats;
   Snapshot snapshot(process_);
-  cycle_ = heap_.BeginCycle(request.young && request.may_track && tracked_.allows_young());
+  const bool track = ShouldTrack(request);
+  cycle_ = heap_.BeginCycle(request.young && track && tracked_.allows_young());
   result.weakened = references_.WeakenSoft(request.soft);
 
-  result.doubt = Mark(request, snapshot, stats);
+  result.doubt = Mark(request, track, snapshot, stats);
   throttle_.EndHurry();
+  process_.ChangePhase();
   if (!result.doubt) result.doubt = ProcessReferences(stats);
   references_.Finish();
+  process_.ChangePhase();
 
   if (result.doubt) {
     notes_.Add(kCancelled, result.doubt.why());
@@ -48,7 +53,7 @@ CycleRunner::Result CycleRunner::Run(const Request& request) {
     ++(cycle_.young ? stats.young_cycles : stats.full_cycles);
   }
   heap_.EndCycle();
-  stats.pauses = std::exchange(process_.pauses, {});
+  stats.pauses = process_.world.TakePauses();
   // Without tracking, each cycle reads the whole malloc heap.
   result.root_bytes = stats.way == MarkingWay::kTracked
                           ? marking_.root_bytes()
@@ -57,11 +62,11 @@ CycleRunner::Result CycleRunner::Run(const Request& request) {
 }
 
 // The ways of marking, best first.
-Doubt CycleRunner::Mark(const Request& request, Snapshot& snapshot, Stats& stats) {
-  if (ShouldTrack(request)) {
+Doubt CycleRunner::Mark(const Request& request, bool track, Snapshot& snapshot, Stats& stats) {
+  if (track) {
     stats.way = MarkingWay::kTracked;
     const Doubt doubt = MarkTracked(request, stats);
-    if (doubt.why() != kNotConverging.why()) return doubt;
+    if (doubt.why() != kNotConverging.why() && doubt.why() != kPinnedPages.why()) return doubt;
     notes_.Add(kNotTracked, doubt.why());
     throttle_.EndHurry();
     cycle_ = heap_.BeginCycle(/*young=*/false);

@@ -24,7 +24,8 @@ struct CollectorOptions {
   bool verify = false;
   bool log = false;
   size_t window_bytes = kDefaultWindowBytes;
-  // Only tests switch these off.
+  // Only tests change these.
+  void (*on_phase_change)() = nullptr;
   bool paced = true;
   bool rescan_written_cards = true;
 };
@@ -59,7 +60,7 @@ class CycleRunner {
   Verifier* verifier() const { return verifier_; }
 
  private:
-  Doubt Mark(const Request& request, Snapshot& snapshot, Stats& stats);
+  Doubt Mark(const Request& request, bool track, Snapshot& snapshot, Stats& stats);
   bool ShouldTrack(const Request& request);
   Doubt MarkTracked(const Request& request, Stats& stats);
   Doubt ProcessReferences(Stats& stats);

@@ -42,19 +42,29 @@ void Finalizers::AwaitDue() {
 
 bool Finalizers::StartThread() {
   if (has_thread_) return true;
-  stopping_ = false;
+  order_ = kWork;
   thread_id_ = 0;
   if (CreateThreadWithoutSignals(&thread_, nullptr, Serve, this) != 0) return false;
   return has_thread_ = true;
 }
 
-void Finalizers::StopThread() {
-  if (!has_thread_ || IsTheirThread()) return;
-  stopping_ = true;
+bool Finalizers::StopThread() {
+  if (!has_thread_) return true;
+  Order expected = kWork;
+  if (IsTheirThread() || !order_.compare_exchange_strong(expected, kStop)) return false;
   ++calls_;
   os::Wake(calls_);
+  for (const int64_t deadline = os::Now() + kSecond; order_ == kStop && os::Now() < deadline;)
+    os::Sleep(100 * kMicrosecond);
+  if (expected = kStop; order_.compare_exchange_strong(expected, kWork)) return false;
   JoinWholly(thread_, thread_id_);
   has_thread_ = false;
+  return true;
+}
+
+bool Finalizers::TakesOrderToStop() {
+  Order expected = kStop;
+  return order_ == kStop && order_.compare_exchange_strong(expected, kStopping);
 }
 
 // A finalizer that another thread was running at the fork counts as finished.
@@ -71,7 +81,7 @@ void* Finalizers::Serve(void* argument) {
   self.thread_id_ = os::ThreadId();
   os::Call(SYS_prctl, PR_SET_NAME, &"tidemark-final"[0]);
   this_host_thread.NoteStackSize(StackBytesFor(nullptr));
-  for (uint32_t seen = self.calls_; !self.stopping_; seen = self.calls_) {
+  for (uint32_t seen = self.calls_; !self.TakesOrderToStop(); seen = self.calls_) {
     if (self.halted_.get() || self.RunFirst(self.automatic_) == Ran::kNone) {
       WaitAtCallSite([&] { return os::Wait(self.calls_, seen); });
       continue;

@@ -32,9 +32,9 @@ class Finalizers {
   // The process is exiting: no more will start.
   void Halt() { halted_.set(true); }
 
-  // Callers of these take turns.
-  bool StartThread();
-  void StopThread();
+  bool StartThread();  // Callers take turns.
+  // False if a finalizer kept the thread busy: it may be waiting for the caller.
+  bool StopThread();
   bool has_thread() const { return has_thread_; }
   bool IsTheirThread() const { return has_thread_ && pthread_equal(pthread_self(), thread_) != 0; }
   void ResetAfterFork();
@@ -42,7 +42,10 @@ class Finalizers {
   void ForEachLock(LockVisitor visit) { visit(lock_); }
 
  private:
+  enum Order : uint32_t { kWork, kStop, kStopping };
+
   static void* Serve(void* self);
+  bool TakesOrderToStop();
   enum class Ran : uint8_t { kNone, kCancelled, kOne };
   Ran RunFirst(FinalizerQueue& queue);
 
@@ -54,7 +57,7 @@ class Finalizers {
   Relaxed<bool> halted_;
   // All sequentially consistent: whoever sees a count sees what the counted finalizers did.
   std::atomic<bool> has_thread_ = false;
-  std::atomic<bool> stopping_ = false;
+  std::atomic<Order> order_ = kWork;
   std::atomic<uint32_t> thread_id_ = 0;
   std::atomic<uint32_t> calls_ = 0;
   std::atomic<uint32_t> published_ = 0;

@@ -82,6 +82,7 @@ Doubt MarkInSnapshot(Process& process, Snapshot& snapshot, Cycle cycle,
       },
       [&](Channel& channel) { MarkAsSnapshot(process, cycle, verifier, channel); });
   if (!doubt) doubt = ReceiveLiveMaps(snapshot.channel());
+  process.ChangePhase();
   if (!doubt) {
     doubt = references.CloseLog([&](const Vector<uintptr_t>& gets) {
       snapshot.channel().Send(gets);

@@ -17,6 +17,7 @@ bool IsDeviceOrKernel(std::string_view name) {
 
 Doubt MemoryMap::Read(const File& file) {
   mappings_.Clear();
+  has_io_uring_ = false;
   const bool read = file.ForEachLine([&](std::string_view line) { AddLine(line); });
   if (mappings_.lost_elements()) return kOutOfMemory;
   if (!read || Find(AddressOf(this)) == nullptr) {
@@ -43,6 +44,7 @@ void MemoryMap::AddLine(std::string_view line) {
   TakeField(line);  // Device.
   mapping.file_backed = ParseNumber(TakeField(line)) != 0;
   const std::string_view name = TakeField(line);
+  has_io_uring_ = has_io_uring_ || name == "anon_inode:[io_uring]";
   mapping.readable = permissions[0] == 'r';
   mapping.writable = permissions[1] == 'w';
   mapping.main_stack = name == "[stack]";

@@ -32,6 +32,7 @@ class MemoryMap {
 
   const Mapping* Find(uintptr_t address) const;
   bool Covers(Range range) const;
+  bool has_io_uring() const { return has_io_uring_; }
   const Mapping* begin() const { return mappings_.begin(); }
   const Mapping* end() const { return mappings_.end(); }
 
@@ -39,6 +40,7 @@ class MemoryMap {
   void AddLine(std::string_view line);
 
   Vector<Mapping> mappings_;
+  bool has_io_uring_ = false;
 };
 
 }  // namespace tidemark

@@ -24,6 +24,8 @@ constexpr unsigned long kPagemapScan = _IOWR('f', 16, ScanArguments);
 constexpr uint64_t kProtectMatching = 1, kCheckAsync = 2;
 constexpr uint64_t kIsWritten = 1 << 1, kIsFile = 1 << 2, kIsPresent = 1 << 3, kIsSwapped = 1 << 4;
 
+constexpr uint64_t kIsZeroPage = 1 << 5;
+
 constexpr uint64_t kEntryPresentOrSwapped = uint64_t{3} << 62, kEntryFile = uint64_t{1} << 61;
 
 // Calls fill(range, entries) for one batch of pages after another, and joins the used ones.
@@ -63,6 +65,7 @@ bool AskWhatIsResident(Range range, RangeVisitor visit) {
 }  // namespace
 
 int PageMap::Scan(Range range, Query query, RangeVisitor visit) const {
+  // No more than the kernel's own buffer: beyond that, some kernels return a stale `walk_end`.
   std::array<ScanRegion, 256> regions;
   ScanArguments arguments;
   arguments.flags =
@@ -70,7 +73,7 @@ int PageMap::Scan(Range range, Query query, RangeVisitor visit) const {
   arguments.end = range.end;
   arguments.regions = AddressOf(regions.data());
   arguments.region_capacity = regions.size();
-  arguments.inverted = query.file_backed ? kIsFile : 0;
+  arguments.inverted = (query.file_backed ? kIsFile : 0) | (query.untouched_too ? 0 : kIsZeroPage);
   arguments.all_of = arguments.inverted | (query.written_only ? kIsWritten : 0);
   // Arming untouched pages would make them look used.
   arguments.any_of = query.untouched_too ? 0 : kIsPresent | kIsSwapped;

@@ -1,6 +1,8 @@
 #ifndef TIDEMARK_GC_PROC_FILES_H_
 #define TIDEMARK_GC_PROC_FILES_H_
 
+#include <sys/mman.h>
+
 #include "gc/file.h"
 
 namespace tidemark {
@@ -17,13 +19,27 @@ struct ProcFiles {
   void OpenOwn() {
     tasks = root.OpenInside("self/task", O_RDONLY | O_DIRECTORY);
     maps = root.OpenInside("thread-self/maps");
+    status = root.OpenInside("thread-self/status");
     pagemap = root.OpenInside("thread-self/pagemap");
     memory = root.OpenInside("thread-self/mem");
+    if (!ReadsProtected(memory)) memory = File();
+  }
+
+  // A kernel can be set to refuse (proc_mem.force_override), which would look like unmapped memory.
+  static bool ReadsProtected(const File& file) {
+    const long page =
+        os::Call(SYS_mmap, 0, os::PageBytes(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (page < 0) return false;
+    char byte = 0;
+    const bool read = file.ReadAt(&byte, 1, page) == 1;
+    os::Unmap(Range::Sized(page, os::PageBytes()));
+    return read;
   }
 
   File root;
   File tasks;
   File maps;
+  File status;
   File pagemap;
   File memory;
 };

@@ -8,7 +8,6 @@
 #include "gc/proc_files.h"
 #include "gc/root_registry.h"
 #include "gc/roots.h"
-#include "gc/stats.h"
 #include "gc/world.h"
 
 namespace tidemark {
@@ -24,6 +23,7 @@ struct Process {
 
   // In doubt, the world is running again.
   Doubt Stop() {
+    ChangePhase();
     return proc.maps.is_open() ? world.Stop() : Doubt("/proc is missing or cannot be read");
   }
   Doubt StopAndSurvey() {
@@ -32,7 +32,13 @@ struct Process {
     if (doubt) Resume();
     return doubt;
   }
-  void Resume() { pauses.Add(world.Resume()); }
+  void Resume() {
+    world.Resume();
+    ChangePhase();
+  }
+  void ChangePhase() const {
+    if (on_phase_change != nullptr) on_phase_change();
+  }
 
   // For reading with the world stopped. A snapshot lifts the protection in its copy instead.
   Doubt CheckAllIsReadable() const {
@@ -47,13 +53,13 @@ struct Process {
     return hidden ? kUnreadableMemory : Doubt();
   }
 
+  void (*on_phase_change)() = nullptr;
   Heap& malloc_heap;
   ManagedHeap& heap;
   ProcFiles proc;
   World world;
   Roots roots;
   Vector<Range> not_inherited;  // What the last snapshot would have lacked.
-  Pauses pauses;                // Since someone last took them.
 };
 
 }  // namespace tidemark

@@ -51,6 +51,10 @@ Doubt Roots::Read(bool stopped) {
 void Roots::NoteDeadStack(const StoppedThread& thread, bool stopped) {
   const Mapping* mapping = map_.Find(thread.lowest_live);
   if (mapping == nullptr || thread.on_signal_stack) return;
+  // This is how a program tells of a stack that it switches to by hand.
+  for (const RootRegistry::Entry& entry : registered_) {
+    if (!entry.excluded && entry.range.Contains(thread.lowest_live + arch::kRedZoneBytes)) return;
+  }
   const Range stack =
       mapping->main_stack ? mapping->range : thread.own_stack.Intersect(mapping->range);
   if (!stack.Contains(thread.lowest_live)) return;

@@ -119,10 +119,18 @@ Doubt Snapshot::SaveWhatIsNotInherited() {
   const MemoryReader reader(process_.proc.memory);
   saved_.Clear();
   size_t bytes = 0;
+  const auto save = [&](Range pages) {
+    saved_.PushBack({pages, std::exchange(bytes, bytes + pages.size())});
+  };
   for (const Range range : process_.not_inherited) {
-    PageMap(process_.proc.pagemap).ForEachUsed(range, /*file_backed=*/false, [&](Range used) {
-      saved_.PushBack({used, std::exchange(bytes, bytes + used.size())});
-    });
+    PageMap(process_.proc.pagemap).ForEachUsed(range, /*file_backed=*/false, save);
+  }
+  // What is shared would go on changing under the copy.
+  for (const RootRegistry::Entry& entry : process_.roots.registered()) {
+    for (const Mapping& mapping : process_.roots.map()) {
+      const Range pages = entry.range.Outward(os::PageBytes()).Intersect(mapping.range);
+      if (!entry.excluded && !mapping.may_hold_roots && !pages.empty()) save(pages);
+    }
   }
   if (saved_.lost_elements() || !saved_bytes_.Reserve(bytes)) return kOutOfMemory;
   for (const Saved& saved : saved_) {
@@ -152,14 +160,10 @@ void Snapshot::RunCopy(int parent, absl::FunctionRef<void(Channel&)> in_copy) {
 Doubt Snapshot::FindWhatIsNotInherited(Vector<Range>& missing) {
   MemoryMap own(process_.heap.metadata());
   if (Doubt doubt = own.Read(process_.proc.root.OpenInside("thread-self/smaps"))) return doubt;
-  const auto& registered = process_.roots.registered();
+
   for (const Mapping& mapping : process_.roots.map()) {
     const Mapping* inherited = own.Find(mapping.range.start);
-    if (inherited != nullptr && !inherited->not_inherited) continue;
-    if (mapping.may_hold_roots ||
-        std::any_of(registered.begin(), registered.end(), [&](const RootRegistry::Entry& entry) {
-          return !entry.excluded && entry.range.Overlaps(mapping.range);
-        })) {
+    if (mapping.may_hold_roots && (inherited == nullptr || inherited->not_inherited)) {
       missing.PushBack(mapping.range);
     }
   }

@@ -36,6 +36,7 @@ constinit std::atomic<ParkedThread*> parked = &closed;
 constinit std::atomic<uint32_t> parked_count = 0;
 constinit std::atomic<uint32_t> awaited = 0;
 constinit std::atomic<uint32_t> releases = 0;
+constinit std::atomic<uint32_t> late_arrivals = 0;
 constinit std::atomic<int> spinners_left = 0;
 constinit std::atomic<void (*)(int, siginfo_t*, void*)> glibc_handler = nullptr;
 
@@ -51,7 +52,10 @@ void Park(const ucontext_t& context) {
       arch::WasInSyscall(context) && !this_host_thread.wants_to_run ? -1 : os::CurrentCore();
   ParkedThread self{parked.load(), os::ThreadId(), core, &context, &this_host_thread, false};
   do {
-    if (self.next == &closed) return;  // The stop was given up.
+    if (self.next == &closed) {
+      ++late_arrivals;
+      return os::Wake(late_arrivals);
+    }
   } while (!parked.compare_exchange_weak(self.next, &self));
   if (++parked_count >= awaited) os::Wake(parked_count);
   if (core >= 0 && --spinners_left >= 0) {
@@ -167,6 +171,14 @@ void ReleaseAll() {
   while (first != nullptr) std::exchange(first, first->next)->released = true;
   ++releases;
   os::Wake(releases);
+}
+
+uint32_t LateArrivals() { return late_arrivals; }
+
+bool AwaitLateArrival(uint32_t seen, int64_t deadline) {
+  while (late_arrivals == seen && os::Wait(late_arrivals, seen, deadline)) {
+  }
+  return late_arrivals != seen;
 }
 
 void ResetAfterFork() {

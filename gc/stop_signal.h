@@ -40,6 +40,11 @@ bool AwaitParked(uint32_t count, int64_t deadline);
 const ParkedThread* FirstParked();
 void ReleaseAll();
 
+// Counts the threads that got the signal after their stop was given up.
+uint32_t LateArrivals();
+// False if the count is still `seen` at the deadline.
+bool AwaitLateArrival(uint32_t seen, int64_t deadline);
+
 void ResetAfterFork();
 
 }  // namespace stop_signal

@@ -16,9 +16,19 @@ constexpr int64_t kShortPass = 400 * kMicrosecond;
 constexpr int64_t kStopBudget = kMillisecond;
 constexpr int64_t kStopBudgetPerThread = 10 * kMicrosecond;
 
+// The kernel counts those of RDMA, but not always io_uring's fixed buffers.
+bool MayHavePinnedPages(const Process& process) {
+  bool pinned = process.roots.map().has_io_uring();
+  process.proc.status.ForEachLine([&](std::string_view line) {
+    if (TakeField(line, '\t') == "VmPin:") pinned = pinned || ParseNumber(TakeField(line)) != 0;
+  });
+  return pinned;
+}
+
 }  // namespace
 
 Doubt TrackedMarking::Open() {
+  if (MayHavePinnedPages(process_)) return kPinnedPages;
   if (tracker_.is_open()) return {};
   if (!process_.proc.memory.is_open())
     return Doubt("the process cannot open its own memory in /proc");
@@ -44,6 +54,8 @@ Doubt TrackedMarking::Mark(Cycle cycle, Settings settings, Stats& stats,
   if (!cycle.young) cards_.into_regions.Flip().MoveAllTo(cards_.pending);
   int64_t first_time = 0;
   if (Doubt doubt = Pass(settings, stats, first_time)) return doubt;
+
+  tracker_.EndFirstPass();
 
   for (int stops = 0; stops < kMaxStops; ++stops) {
     if (Doubt doubt = Converge(settings, stats, stops == 0 ? first_time : kNever)) return doubt;
@@ -94,6 +106,7 @@ Doubt TrackedMarking::Pass(Settings settings, Stats& stats, int64_t& scan_time) 
     if (Doubt doubt = process_.roots.ListRanges(Roots::MallocHeap::kIsRoot)) return doubt;
     if (Doubt doubt = written_.Collect(marking_.cycle(), arm)) return doubt;
   }
+  process_.ChangePhase();
   {
     const Stopwatch stopwatch(scan_time);
     written_.HandPendingTo(marking_.first_marker());
@@ -109,6 +122,7 @@ Doubt TrackedMarking::FinishInStop(int64_t budget, Settings settings, Stats& sta
   {
     const Stopwatch stopwatch(stats.roots_time);
     if (Doubt doubt = process_.roots.ListRanges(Roots::MallocHeap::kIsRoot)) return doubt;
+    if (MayHavePinnedPages(process_)) return kPinnedPages;
     if (settings.rescan_written_cards) {
       if (Doubt doubt = written_.Collect(marking_.cycle(), WrittenCards::Arm::kNothing))
         return doubt;

@@ -13,7 +13,10 @@
 namespace tidemark {
 namespace {
 
+constexpr int64_t kFirstPatience = 15 * kMillisecond;
 constexpr int64_t kPatience = 500 * kMillisecond;
+constexpr int64_t kLatenessLimit = kSecond;
+constexpr Doubt kThreadIsLate("a thread did not stop in time");
 constexpr int64_t kFirstProbeAfter = 500 * kMicrosecond;
 // No signal frame fits in this much stack, so no handler of the host's is running on top.
 constexpr size_t kMaxWaitDepth = 1024;
@@ -40,8 +43,19 @@ void World::ResetAfterFork() {
   stop_signal::ResetAfterFork();
 }
 
+// A thread may be slow to answer, in an uninterruptible call or off its core. The others do not
+// wait for it: they run on until it has shown a sign of life.
 Doubt World::Stop() {
   if (!stop_signal::Install()) return Doubt("the signal that stops threads is not available");
+  for (int64_t patience = kFirstPatience;; patience *= 2) {
+    const uint32_t late_arrivals = stop_signal::LateArrivals();
+    const Doubt doubt = TryStop(patience);
+    if (doubt.why() != kThreadIsLate.why() || patience > kPatience) return doubt;
+    if (!stop_signal::AwaitLateArrival(late_arrivals, os::Now() + kLatenessLimit)) return doubt;
+  }
+}
+
+Doubt World::TryStop(int64_t patience) {
   const int64_t deadline = os::Now() + kPatience;
   for (stopping = 1; execs_in_progress != 0; stopping = 1) {
     stopping = 0;
@@ -51,7 +65,7 @@ Doubt World::Stop() {
   }
   stopped_at_ = os::Now();
   stop_signal::Open(cores_ - 1);
-  Doubt doubt = ParkAll();
+  Doubt doubt = ParkAll(patience);
   if (!doubt) {
     threads_.Clear();
     registers_.Clear();
@@ -66,24 +80,23 @@ Doubt World::Stop() {
   return doubt;
 }
 
-int64_t World::Resume() {
+void World::Resume() {
   // The first thread to wake may take this one's core.
-  const int64_t pause = os::Now() - stopped_at_;
+  pauses_.Add(os::Now() - stopped_at_);
   stopping = 0;
   if (execs_in_progress != 0) os::Wake(stopping);
   stop_signal::ReleaseAll();
-  return pause;
 }
 
 // A listing can miss threads while others start or end, so only the kernel's count is proof.
-Doubt World::ParkAll() {
+Doubt World::ParkAll(int64_t patience) {
   const int64_t deadline = stopped_at_ + kPatience;
   known_.Clear();
   while (os::Now() < deadline) {
     bool any_new = false;
     if (Doubt doubt = ListThreads()) return doubt;
     if (Doubt doubt = SignalNewThreads(any_new)) return doubt;
-    if (Doubt doubt = AwaitSignalled(deadline)) return doubt;
+    if (Doubt doubt = AwaitSignalled(patience)) return doubt;
     const size_t deaf = Count(Status::kDeaf);
     size_t own = 0;
     OwnThread::ForEach([&](int, Range) { ++own; });
@@ -154,9 +167,12 @@ Doubt World::SignalNewThreads(bool& any_new) {
   return {};
 }
 
-Doubt World::AwaitSignalled(int64_t deadline) {
-  for (int64_t wait = kFirstProbeAfter;; wait *= 2) {
-    const auto expected = static_cast<uint32_t>(Count(Status::kSignalled) + Count(Status::kParked));
+// Patience runs from the last arrival.
+Doubt World::AwaitSignalled(int64_t patience) {
+  int64_t deadline = os::Now() + patience;
+  for (int64_t wait = kFirstProbeAfter;; wait = std::min(2 * wait, patience)) {
+    const size_t missing = Count(Status::kSignalled);
+    const auto expected = static_cast<uint32_t>(missing + Count(Status::kParked));
     stop_signal::AwaitParked(expected, std::min(deadline, os::Now() + wait));
     for (const auto* parked = stop_signal::FirstParked(); parked; parked = parked->next) {
       if (Known* thread = FindKnown(parked->id)) thread->status = Status::kParked;
@@ -165,7 +181,8 @@ Doubt World::AwaitSignalled(int64_t deadline) {
       if (thread.status == Status::kSignalled) thread.status = Probe(thread.id);
     }
     if (Count(Status::kSignalled) == 0) return {};
-    if (os::Now() >= deadline) return Doubt("a thread did not stop in time");
+    if (Count(Status::kSignalled) < missing) deadline = os::Now() + patience;
+    if (os::Now() >= deadline) return kThreadIsLate;
   }
 }
 
@@ -220,6 +237,8 @@ void World::Record(const ParkedThread& thread) {
       Bitmap(busy_cores_.data()).Set(thread.core % (busy_cores_.size() * kWordBits));
     }
   }
+  // Programs give the kernel a signal stack and forget it.
+  registers_.PushBack(AddressOf(context.uc_stack.ss_sp));
   const Range signal_stack =
       Range::Sized(AddressOf(context.uc_stack.ss_sp), context.uc_stack.ss_size);
   threads_.PushBack({thread.id, lowest_live, thread.host->stack,

@@ -7,6 +7,7 @@
 #include "allocator/vector.h"
 #include "gc/doubt.h"
 #include "gc/proc_files.h"
+#include "gc/stats.h"
 #include "gc/stop_signal.h"
 
 namespace tidemark {
@@ -33,8 +34,9 @@ class World {
 
   // In doubt, the threads are running again.
   Doubt Stop();
-  // Returns how long the threads were stopped.
-  int64_t Resume();
+  void Resume();
+  // Since the last call, with the stops that were given up.
+  Pauses TakePauses() { return std::exchange(pauses_, {}); }
 
   const Vector<StoppedThread>& threads() const { return threads_; }
   const Vector<uintptr_t>& registers() const { return registers_; }
@@ -58,10 +60,11 @@ class World {
     Status status;
   };
 
-  Doubt ParkAll();
+  Doubt TryStop(int64_t patience);
+  Doubt ParkAll(int64_t patience);
   Doubt ListThreads();
   Doubt SignalNewThreads(bool& any_new);
-  Doubt AwaitSignalled(int64_t deadline);
+  Doubt AwaitSignalled(int64_t patience);
   Known* FindKnown(int id) const;
   size_t Count(Status status) const;
   size_t CountAllThreads() const;
@@ -69,7 +72,7 @@ class World {
   void Record(const ParkedThread& thread);
 
   const ProcFiles& proc_;
-  const arch::RegisterLayout register_layout_;
+  const arch::RegisterLayout register_layout_{};
   Vector<Known> known_;  // In order of id.
   Vector<int> listed_;
   Vector<int> deaf_;  // Zombies and io_uring's workers, from the last stop.
@@ -79,6 +82,7 @@ class World {
   size_t running_threads_ = 0;
   os::CoreSet busy_cores_{};
   int64_t stopped_at_ = 0;
+  Pauses pauses_;
 };
 
 }  // namespace tidemark

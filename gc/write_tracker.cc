@@ -2,6 +2,7 @@
 
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
+#include <sys/utsname.h>
 
 namespace tidemark {
 namespace {
@@ -13,6 +14,23 @@ constexpr uint64_t kFeatureUnpopulated = 1 << 13, kFeatureAsync = 1 << 15;
 constexpr size_t kStepBytes = 64 * kMiB;
 
 constexpr Doubt kScanFailed("the kernel refused to say which pages were written");
+
+bool HasPagemapFixes() {
+  const auto is_recent = [](std::string_view version) {
+    std::array<uint64_t, 3> numbers{};
+    for (uint64_t& number : numbers) number = ParseNumber(TakeField(version, '.'));
+    return numbers >= decltype(numbers){6, 8, 10};
+  };
+  utsname system{};
+  os::Call(SYS_uname, &system);
+  bool recent = is_recent(&system.release[0]);
+  // Ubuntu calls every 6.8 "6.8.0", and ends this line with the true version.
+  File::Open("/proc/version_signature").ForEachLine([&](std::string_view line) {
+    line.remove_prefix(line.rfind(' ') + 1);
+    recent = recent || is_recent(line);
+  });
+  return recent;
+}
 
 }  // namespace
 
@@ -27,17 +45,31 @@ Doubt WriteTracker::Open() {
   if (pages_.Scan(own_page, {}, [](Range) {}) != 0) {
     return Doubt("the PAGEMAP_SCAN ioctl is denied or missing");
   }
+  if (!HasPagemapFixes())
+    return Doubt("Linux before 6.8.10 can lose writes to pages that it tracks");
   faults_ = std::move(faults);
+  armed_any_ = false;
   return {};
 }
 
 Doubt WriteTracker::CollectWritten(Range range, Range mapping, bool file_backed, bool arm,
                                    RangeVisitor visit) {
-  const int error = pages_.Scan(range, {file_backed, /*written_only=*/true, arm}, visit);
-  if (error != EPERM) return error == 0 ? Doubt() : kScanFailed;
+  const bool check_owner = !arm || !armed_any_ || host_registers_.get();
+  int error = pages_.Scan(range, {file_backed, /*written_only=*/true, arm && !check_owner}, visit);
+  if (error == 0 && check_owner && Register(mapping) == EBUSY) {
+    ExpectHostRegistrations();
+    return CollectUntracked(range, mapping, file_backed, /*arm=*/false, visit);
+  }
+  if (error == 0 && check_owner && arm)
+    error = pages_.Scan(range, {file_backed, /*written_only=*/true, arm}, visit);
+  if (error == EPERM) return CollectUntracked(range, mapping, file_backed, arm, visit);
+  return error == 0 ? Doubt() : kScanFailed;
+}
 
-  // New, moved or replaced. A mapping that holds nothing yet is left alone: registering would slow
-  // its faults down, and stand in the way of the host's own userfaultfd.
+// New, moved or replaced. A mapping that holds nothing yet is left alone: registering would slow
+// its faults down, and stand in the way of the host's own userfaultfd.
+Doubt WriteTracker::CollectUntracked(Range range, Range mapping, bool file_backed, bool arm,
+                                     RangeVisitor visit) {
   bool used = false;
   if (pages_.Scan(range, {file_backed}, [&](Range pages) {
         used = true;
@@ -46,6 +78,8 @@ Doubt WriteTracker::CollectWritten(Range range, Range mapping, bool file_backed,
     return kScanFailed;
   }
   if (!used || !arm || Register(mapping) != 0) return {};
+  // Some kernels leave the pages of a moved mapping armed, and not all of them are visited now.
+  Disarm(mapping);
   // Whatever is armed here is visited, so a failure half way loses nothing.
   const int arm_error = pages_.Scan(range, {file_backed, /*written_only=*/false, arm}, visit);
   return arm_error == 0 || arm_error == EPERM ? Doubt() : kScanFailed;
@@ -63,12 +97,7 @@ Doubt WriteTracker::ListWritten(Range range, RangeVisitor visit) {
 
 int WriteTracker::Register(Range mapping) {
   uffdio_register request{{mapping.start, mapping.size()}, UFFDIO_REGISTER_MODE_WP, 0};
-  if (const long result = faults_.Control(UFFDIO_REGISTER, &request)) {
-    return static_cast<int>(-result);
-  }
-  // Some kernels leave the pages of a moved mapping armed, and not all of them are visited now.
-  Disarm(mapping);
-  return 0;
+  return static_cast<int>(-faults_.Control(UFFDIO_REGISTER, &request));
 }
 
 void WriteTracker::Disarm(Range range) {

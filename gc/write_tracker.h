@@ -2,6 +2,7 @@
 #define TIDEMARK_GC_WRITE_TRACKER_H_
 
 #include "allocator/geometry.h"
+#include "allocator/relaxed.h"
 #include "gc/doubt.h"
 #include "gc/file.h"
 #include "gc/page_map.h"
@@ -20,6 +21,7 @@ class WriteTracker {
   void Close() { faults_ = File(); }
   bool is_open() const { return faults_.is_open(); }
 
+  // Only a stop collects without arming.
   // Visits the pages of `range` that are in use and were written since they were armed: all of
   // them, if `mapping` is not registered. With `arm`, it arms them before it visits them.
   Doubt CollectWritten(Range range, Range mapping, bool file_backed, bool arm, RangeVisitor visit);
@@ -29,8 +31,18 @@ class WriteTracker {
 
   void Disarm(Range range);
 
+  // The kernel does not say whose registration a mapping has. Asking costs a call, so it is done in
+  // stops, before anything has been armed, and from the first sign that the host registers too.
+  static void ExpectHostRegistrations() { host_registers_.set(true); }
+  void EndFirstPass() { armed_any_ = true; }
+
  private:
+  Doubt CollectUntracked(Range range, Range mapping, bool file_backed, bool arm,
+                         RangeVisitor visit);
   int Register(Range mapping);
+
+  static inline constinit Relaxed<bool> host_registers_;
+  bool armed_any_ = false;
 
   PageMap pages_;
   File faults_;

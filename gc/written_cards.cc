@@ -68,7 +68,7 @@ Doubt WrittenCards::CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm
                                         : live && span->has_old && span->grid.capacity > 1;
       if (arm == Arm::kNothing || !worth_arming || span->owned.get()) {
         arm_run();
-        if (scanned && live) cards_.pending.Add(part);
+        if (scanned && live) AddWritten(*span, part);
         continue;
       }
       if (part.start > run.end + kGranuleBytes) arm_run();
@@ -78,6 +78,14 @@ Doubt WrittenCards::CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm
   }
   arm_run();
   return doubt;
+}
+
+// Reading what was never touched would cost time and page tables.
+void WrittenCards::AddWritten(const ManagedSpan& span, Range part) {
+  if (span.grid.block_bytes <= kMaxSmallBlock) return cards_.pending.Add(part);
+  PageMap(process_.proc.pagemap).ForEachUsed(part, /*file_backed=*/false, [&](Range used) {
+    cards_.pending.Add(used);
+  });
 }
 
 void WrittenCards::HandPendingTo(Marker& marker) {

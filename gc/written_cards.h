@@ -31,6 +31,7 @@ class WrittenCards {
 
  private:
   Doubt CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm);
+  void AddWritten(const ManagedSpan& span, Range part);
   Range TrackedPart(const RootRange& root) const;
 
   Process& process_;

@@ -20,12 +20,16 @@ void NoteLoss(Ledger::OfSite& site, int64_t now) {
 void Ledger::RecordLosses(ScanResult& result, int64_t now) {
   ++scan_count;
   sites.Resize(std::max(sites.size(), result.sites.size()));
-  for (size_t id = 0; id < std::min(sites.size(), result.sites.size()); ++id) {
+  const size_t count = std::min(sites.size(), result.sites.size());
+  Turnover turnover;
+  for (size_t id = 0; id < count; ++id)
+    turnover.Add(sites[id].reachable, result.sites[id].reachable);
+  for (size_t id = 0; id < count; ++id) {
     OfSite& site = sites[id];
     site.leaked = result.sites[id].lost;
     site.reachable = result.sites[id].reachable;
     site.holder = result.sites[id].holder;
-    site.growth.Observe(site.reachable.bytes, scan_count, now);
+    site.growth.Observe(site.reachable.bytes, turnover.NetShare(site.reachable), scan_count, now);
     NoteLoss(site, now);
   }
   pages.ForEach([](uint64_t, OfPage& page) {

@@ -127,7 +127,7 @@ Doubt Profiler::Scan(bool may_reclaim) {
     collector_.notes().Add("A leak scan ran with the threads stopped", doubt.why());
     doubt = ScanStopped(result, may_reclaim, hiding_sites);
   }
-  const Pauses pauses = std::exchange(collector_.process().pauses, {});
+  const Pauses pauses = collector_.process().world.TakePauses();
   if (doubt) {
     collector_.notes().Add("A leak scan was skipped", doubt.why());
     return doubt;

@@ -1,0 +1,39 @@
+cc_binary(
+    name = "libnever_free.so",
+    testonly = True,
+    srcs = ["never_free.c"],
+    linkshared = True,
+    deps = ["//shim:header"],
+)
+
+cc_binary(
+    name = "libcompare_stacks.so",
+    testonly = True,
+    srcs = ["compare_stacks.cc"],
+    copts = ["-g0"],
+    linkshared = True,
+    deps = ["//profiler"],
+)
+
+filegroup(
+    name = "support",
+    srcs = ["support.py"],
+    visibility = ["//tests/leaks:__pkg__"],
+)
+
+[sh_test(
+    name = test[:-len(".py")],
+    size = "medium",
+    srcs = [test],
+    data = [
+        "real_programs.py",
+        "support.py",
+        ":libcompare_stacks.so",
+        ":libnever_free.so",
+        "//:libtidemark.so",
+        "//:tidemark",
+        "//bench:workloads",
+        "//shim:exports.lds",
+        "//shim:tidemark.h",
+    ],
+) for test in glob(["*_test.py"])]

@@ -1,0 +1,64 @@
+#!/usr/bin/python3
+"""Real programs give the same results on Tidemark as on glibc."""
+
+import fnmatch
+import re
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+import real_programs
+from support import LIBRARY, TestCase, absolute, environment, raw_reports
+
+
+class PreloadTest(TestCase):
+    def same_output(self, command, env, wrapper=()):
+        expected = self.run_program(command, environment(preload=""), self.new_directory()).stdout
+        directory = self.new_directory()
+        done = self.run_program([*wrapper, *command], env, directory)
+        self.assertNotEqual(expected, b"")
+        self.assertEqual(done.stdout, expected)
+        return done, directory
+
+    def test_as_the_malloc(self):
+        for name, command in real_programs.commands(20).items():
+            with self.subTest(name):
+                self.assertEqual(self.same_output(command, environment())[0].stderr, b"")
+
+    def test_on_the_collector_alone(self):
+        preload = absolute("tests/programs/libnever_free.so") + ":" + LIBRARY
+        for name in ["lua", "python", "perl", "jq", "sqlite"]:
+            with self.subTest(name):
+                command = real_programs.commands(400 if name in ("lua", "perl") else 150)[name]
+                env = environment(preload, "output=tidemark.%p.json")
+                done, directory = self.same_output(command, env, ["/usr/bin/time", "-f", "%M"])
+                peak = int(done.stderr) << 10
+                reclaimed = sum(report["reclaimed"]["bytes"] for report in raw_reports(directory))
+                print(f"{name}: peak {peak >> 20} MiB, reclaimed {reclaimed >> 20} MiB", file=sys.stderr)
+                self.assertLess(peak, 160 << 20)
+                self.assertGreater(reclaimed, peak)
+
+    def test_the_library_needs_only_libc_and_exports_only_its_list(self):
+        def output(*command):
+            return subprocess.run([*command, LIBRARY], capture_output=True, text=True).stdout
+
+        self.assertEqual(re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d")), ["libc.so.6"])
+        listed = Path("shim/exports.lds").read_text().split("global:")[1].split("local:")[0]
+        patterns = re.findall(r"([\w*]+);", re.sub(r"/\*.*?\*/", "", listed, flags=re.S))
+        exported = output("nm", "-D", "--defined-only", "-g", "--format=just-symbols").split()
+        self.assertEqual([pattern for pattern in patterns if not fnmatch.filter(exported, pattern)], [])
+        matched = {name for pattern in patterns for name in fnmatch.filter(exported, pattern)}
+        self.assertEqual(set(exported) - matched, set())
+        self.assertEqual(len(fnmatch.filter(exported, "_Z*")), 20)
+        declared = re.findall(r"\b(tidemark_\w+)\(", Path("shim/tidemark.h").read_text())
+        self.assertEqual(set(declared), set(fnmatch.filter(exported, "tidemark_*")))
+
+    def test_a_bad_option_gets_one_line_and_the_program_runs_on(self):
+        done = self.run_program(["echo", "on"], environment(options="leeks=report"))
+        self.assertEqual(done.stdout, b"on\n")
+        self.assertRegex(done.stderr.decode(), r"\Atidemark: .*leeks.*leaks=off\|report\|reclaim.*\n\Z")
+
+
+if __name__ == "__main__":
+    unittest.main()

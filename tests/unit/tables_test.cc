@@ -1,0 +1,118 @@
+// The collector's small data structures, each against a plain one.
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <random>
+#include <set>
+#include <vector>
+
+#include "allocator/page_heap.h"
+#include "gc/card_table.h"
+#include "gc/live_map.h"
+#include "gc/memory_limit.h"
+#include "gc/word_filter.h"
+#include "gc/word_map.h"
+
+namespace tidemark {
+
+namespace {
+
+class TablesTest : public testing::Test {
+ protected:
+  PageHeap pages_{kGiB};
+  std::mt19937_64 random_{1};
+};
+
+TEST_F(TablesTest, TheCardTableGivesEachCardBackOnce) {
+  CompressedCardTable table(pages_.metadata);
+  const size_t card = table.card_bytes();
+  // Around the border between two leaves.
+  const auto any_range = [&](size_t most) {
+    return Range::Sized(1024 * kGiB - 500 * card + random_() % 1000 * card,
+                        random_() % most * card);
+  };
+  std::set<uintptr_t> expected;
+  for (int step = 0; step < 300; ++step) {
+    const Range added = any_range(70), taken = any_range(200);
+    table.Add(added);
+    for (uintptr_t at = added.start; at < added.end; at += card) expected.insert(at);
+    table.Take(taken, [&](uintptr_t start, uint64_t cards) {
+      ForEachBit(cards, [&](size_t bit) {
+        EXPECT_TRUE(taken.Contains(start + bit * card) && expected.erase(start + bit * card) == 1);
+      });
+    });
+    ASSERT_EQ(expected.lower_bound(taken.start), expected.lower_bound(taken.end));
+  }
+}
+
+TEST_F(TablesTest, TheWordMapAgreesWithAnOrderedOne) {
+  WordMap<int> map(pages_.metadata);
+  std::map<uint64_t, int> expected;
+  for (int step = 0; step < 20'000; ++step) {
+    const uint64_t key = 1 + random_() % 300;
+    const int* found = map.Find(key);
+    ASSERT_TRUE(found != nullptr ? *found == expected.at(key) : !expected.contains(key));
+    if (random_() % 2 == 0) {
+      *map.FindOrAdd(key) = expected[key] = step;
+    } else {
+      map.Erase(key);
+      expected.erase(key);
+    }
+  }
+}
+
+TEST_F(TablesTest, EveryFilterFindsPlainTaggedAndScrambledPointers) {
+  const Range target = Range::Sized(0x7000'0000'0000, kGiB);
+  for (const auto kind :
+       {WordFilter::Kind::kScalar, WordFilter::Kind::kAvx2, WordFilter::Kind::kAvx512}) {
+    for (size_t count = 0; count < 140 && WordFilter::Supports(kind); ++count) {
+      std::vector<uintptr_t> words(count);
+      std::map<size_t, uintptr_t> expected, found;
+      for (size_t i = 0; i < count; ++i) {
+        const uintptr_t address = (random_() % 2 == 0 ? target.start : target.end) - random_() % 2;
+        const uintptr_t scrambled =
+            std::rotl(address ^ arch::JumpBufferGuard(), arch::kJumpBufferRotation);
+        words[i] = std::array{address, address | random_() << 48, scrambled}[random_() % 3];
+        if (target.Contains(address)) expected[i] = address;
+      }
+      WordFilter(kind).ForEachCandidate(words.data(), count, target,
+                                        [&](uintptr_t address, size_t i) { found[i] = address; });
+      ASSERT_TRUE(found == expected) << count;
+    }
+  }
+}
+
+TEST_F(TablesTest, ALiveMapBelongsToOneCycle) {
+  LiveMap& map = *pages_.metadata.NewArray<LiveMap>(1);
+  const Cycle first{2}, second{4};
+  EXPECT_TRUE(map.MarksForWriting(first, 5)[1].TrySetBit(3));
+  EXPECT_FALSE(map.MarksForWriting(first, 5)[1].TrySetBit(3));
+  map.AddLive(1, 32);
+  EXPECT_TRUE(map.live_bytes(first) == 32 && map.MarksIfAny(first, 6) == nullptr);
+  EXPECT_TRUE(map.live_blocks(second) == 0 && map.MarksIfAny(second, 5) == nullptr);
+  EXPECT_TRUE(map.MarksForWriting(second, 5)[1].TrySetBit(3));
+  EXPECT_EQ(map.live_blocks(second), 0);
+}
+
+TEST(MemoryLimitTest, IsTheLeastOnTheWayUpInEitherVersionOfCgroups) {
+  const std::filesystem::path root = testing::TempDir() + "cgroups";
+  const auto write = [&](const char* name, const char* text) {
+    std::filesystem::create_directories((root / name).parent_path());
+    std::ofstream(root / name) << text;
+  };
+  const auto limit = [&] { return MemoryLimit(File::Open(root.c_str(), O_PATH), root.c_str()); };
+  write("self/cgroup", "0::/outer/inner\n");
+  write("outer/inner/memory.max", "max\n");
+  write("outer/memory.max", "5000000\n");
+  EXPECT_EQ(limit(), 5'000'000);
+  write("self/cgroup", "5:cpu:/other\n4:memory:/not/mounted\n");
+  write("memory/memory.limit_in_bytes", "7000000\n");
+  EXPECT_EQ(limit(), 7'000'000);
+}
+
+}  // namespace
+
+}  // namespace tidemark
