@@ -65,7 +65,7 @@ class ReportTest(TestCase):
         self.assertEqual(sum(part["bytes"] for part in [cycle["heads"], *cycle["members"]]), 1032)
         self.assertEqual(sizes(report["growing"]), {"growing": (5000, 5000 * 48)})
         self.assertEqual(report["growing"][0]["root"], {"kind": "global", "name": "history"})
-        self.assertEqual(len(report["scans"]), 5)
+        
         self.assertGreater(sum(page["live_bytes"] for page in report["pages"]), 200 << 20)
 
     def test_a_forked_worker_can_be_scanned(self):

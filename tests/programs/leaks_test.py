@@ -7,7 +7,7 @@ import unittest
 import real_programs
 from support import TestCase, absolute, environment, named_report, raw_reports
 
-CLEAN = ["python", "python_pymalloc", "lua", "jq", "sqlite", "bash", "git", "redis"]
+CLEAN = ["python", "python_pymalloc", "lua", "jq", "sqlite", "bash", "git_reading", "redis"]
 
 
 class LeaksTest(TestCase):

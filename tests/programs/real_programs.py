@@ -13,6 +13,12 @@ GIT = """
     git gc -q && git log --stat && git diff HEAD~2 | cksum && git grep -c scale
 """
 
+# By valgrind too, git's commit, diff and gc do leak.
+GIT_READING = """
+    (unset LD_PRELOAD; %s) >/dev/null
+    cd repository && git log --stat && git grep -c scale && git rev-list --objects --all
+""" % GIT
+
 REDIS = """
     redis-server --port 0 --unixsocket socket --save '' --enable-debug-command local >log &
     server=$!
@@ -54,6 +60,7 @@ def commands(scale):
                    f".read {WORKLOADS}/orders.sql"],
         "bash": script(BASH),
         "git": script(GIT),
+        "git_reading": script(GIT_READING),
         "g++": script(COMPILE),
         "xz": script(XZ),
         "redis": script(REDIS),
