@@ -1,4 +1,12 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("//packaging:version.bzl", "VERSION")
+
 package(default_visibility = ["//visibility:public"])
+
+exports_files([
+    "LICENSE",
+    "dev",
+])
 
 cc_binary(
     name = "libtidemark.so",
@@ -32,4 +40,25 @@ cc_library(
 cc_binary(
     name = "tidemark",
     deps = ["//cli:main"],
+)
+
+genrule(
+    name = "deb",
+    srcs = ["//packaging:parts"],
+    outs = ["tidemark_%s.deb" % VERSION],
+    cmd = "$(location //packaging:deb.sh) $@ %s $(SRCS)" % VERSION,
+    tools = [
+        "//packaging:control",
+        "//packaging:deb.sh",
+        "//packaging:layout.sh",
+    ],
+)
+
+# The tests run the examples in these pages.
+filegroup(
+    name = "manual",
+    srcs = glob([
+        "*.md",
+        "docs/*.md",
+    ]),
 )

@@ -1,17 +1,6 @@
 workspace(name = "tidemark")
 
-# Bazel 4 would download these three. The stand-ins keep the build offline.
-local_repository(
-    name = "rules_cc",
-    path = "third_party/rules_cc",
-)
+load("//third_party:stand_ins.bzl", "use_stand_ins")
 
-local_repository(
-    name = "rules_java",
-    path = "third_party/rules_java",
-)
-
-local_repository(
-    name = "remote_coverage_tools",
-    path = "third_party/coverage_tools",
-)
+# Keeps the build offline.
+use_stand_ins()

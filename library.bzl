@@ -1,5 +1,7 @@
 """How code that ends up in libtidemark.so is compiled."""
 
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 LIBRARY_COPTS = [
     # A workspace that depends on this one does not read its .bazelrc.
     "-std=c++20",
@@ -24,4 +26,4 @@ LIBRARY_COPTS = [
 })
 
 def tidemark_library(name, copts = [], **attributes):
-    native.cc_library(name = name, copts = LIBRARY_COPTS + copts, **attributes)
+    cc_library(name = name, copts = LIBRARY_COPTS + copts, **attributes)

@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//packaging:version.bzl", "VERSION")
 
 # In the order in which they run.

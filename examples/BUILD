@@ -1,3 +1,5 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
 package(default_visibility = ["//tests:__subpackages__"])
 
 exports_files(["leaky.c"])

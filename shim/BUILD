@@ -1,3 +1,4 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//:library.bzl", "tidemark_library")
 
 exports_files([

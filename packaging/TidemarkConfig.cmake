@@ -1,0 +1,19 @@
+# Defines Tidemark::tidemark, the library with its headers, and Tidemark::command.
+
+# Through links, since /lib may stand for /usr/lib.
+get_filename_component(_tidemark_prefix "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
+get_filename_component(_tidemark_prefix "${_tidemark_prefix}/../../@UP@" ABSOLUTE)
+
+if(NOT TARGET Tidemark::tidemark)
+  add_library(Tidemark::tidemark SHARED IMPORTED)
+  set_target_properties(Tidemark::tidemark PROPERTIES
+    IMPORTED_LOCATION "${_tidemark_prefix}/@LIBDIR@/libtidemark.so.0"
+    IMPORTED_SONAME libtidemark.so.0
+    INTERFACE_INCLUDE_DIRECTORIES "${_tidemark_prefix}/include")
+
+  add_executable(Tidemark::command IMPORTED)
+  set_target_properties(Tidemark::command PROPERTIES
+    IMPORTED_LOCATION "${_tidemark_prefix}/bin/tidemark")
+endif()
+
+unset(_tidemark_prefix)
