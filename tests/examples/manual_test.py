@@ -1,0 +1,52 @@
+#!/usr/bin/python3
+"""Compiles and runs each example in the manual that has a main."""
+
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path.cwd()
+COMPILERS = {"c": ["gcc", "-xc", "-std=c99"], "cpp": ["g++", "-xc++", "-std=c++20"]}
+FLAGS = ["-O1", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-pthread", f"-I{ROOT}/shim",
+         f"-L{ROOT}", "-l:libtidemark.so.0", f"-Wl,-rpath,{ROOT}"]
+FENCE = re.compile(r"^ *```(?P<language>c|cpp)\n(?P<code>.*?)^ *```$", re.M | re.S)
+MAN_PAGE = Path("packaging/tidemark.3")
+
+
+class ManualTest(unittest.TestCase):
+    def compile_and_run(self, language, source):
+        with tempfile.TemporaryDirectory() as directory:
+            for command in [*COMPILERS[language], "-", *FLAGS], ["./a.out"]:
+                result = subprocess.run(command, input=source, cwd=directory, text=True,
+                                        stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+                self.assertEqual(result.returncode, 0, result.stdout)
+                source = ""
+
+    def test_pages(self):
+        languages = set()
+        for page in sorted([*Path().glob("README.md"), *Path().glob("docs/*.md")]):
+            text = page.read_text()
+            for block in FENCE.finditer(text):
+                if not re.search(r"\bmain\s*\(", block["code"]):
+                    continue
+                languages.add(block["language"])
+                line = text.count("\n", 0, block.start("code")) + 1
+                with self.subTest(f"{page}:{line}"):
+                    self.compile_and_run(block["language"],
+                                         f'#line {line} "{page}"\n{block["code"]}')
+        self.assertIn("cpp", languages)
+
+    def test_man_page_example(self):
+        self.compile_and_run("c", re.search(r"\.EX\n(.*)\.EE", MAN_PAGE.read_text(), re.S)[1])
+
+    def test_man_page_has_the_prototypes_of_the_header(self):
+        header = re.findall(r"^\w[^;{\n]*\btidemark_\w+\([^;]*;",
+                            Path("shim/tidemark.h").read_text(), re.M)
+        documented = re.findall(r"^\.B (.*\);)$", MAN_PAGE.read_text(), re.M)
+        self.assertCountEqual(documented, [" ".join(each.split()) for each in header])
+
+
+if __name__ == "__main__":
+    unittest.main()
