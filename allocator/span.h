@@ -59,7 +59,7 @@ struct alignas(kCacheLineBytes) Span {
   // Blocks that are allocated, or freed by other threads and not yet back.
   int32_t used() const { return countdown + countdown_bias; }
   // For statistics: the owner may be halfway through an update.
-  [[gnu::no_sanitize("thread")]] size_t UsedAsSeenFromAfar() const {
+  [[gnu::no_sanitize_thread]] size_t UsedAsSeenFromAfar() const {
     return std::min<size_t>(std::max(countdown + countdown_bias, 0), grid.capacity);
   }
   bool has_class() const { return size_class != kNoClass; }

@@ -25,7 +25,7 @@ class FreeBlockFilter {
   }
 
  private:
-  [[gnu::no_sanitize("thread")]] void Classify(uintptr_t slot) {
+  [[gnu::no_sanitize_thread]] void Classify(uintptr_t slot) {
     const Span* span = heap_.SpanOf(At(slot));
     if (span == nullptr) {
       known_ = Range::Sized(AlignDown(slot, kSegmentBytes), kSegmentBytes);

@@ -9,7 +9,7 @@
 namespace tidemark {
 namespace {
 
-[[gnu::no_sanitize("thread")]] bool AnyWordIs(Range words, uintptr_t inverted) {
+[[gnu::no_sanitize_thread]] bool AnyWordIs(Range words, uintptr_t inverted) {
   for (uintptr_t at = words.start; at < words.end; at += kWordBytes) {
     if (~*At<const uintptr_t>(at) == inverted) return true;
   }

@@ -25,7 +25,7 @@ inline uintptr_t Unscramble(uintptr_t word, uintptr_t guard) {
 
 // The one deliberate race: markers read words that the host is writing. A value that is stale does
 // no harm, since the kernel notes the write and the word is read again.
-[[gnu::no_sanitize("thread")]] inline uintptr_t LoadHostWord(const void* words, size_t index) {
+[[gnu::no_sanitize_thread]] inline uintptr_t LoadHostWord(const void* words, size_t index) {
   using Unaligned [[gnu::aligned(1)]] = uintptr_t;
   return static_cast<const volatile Unaligned*>(words)[index];
 }

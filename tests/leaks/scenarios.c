@@ -25,11 +25,11 @@ static NOINLINE void HoldInMapping(int advice, int protection) {
 }
 
 static NOINLINE void HoldInOddPlaces(void) {
-  words[0] = (uintptr_t)malloc(64) + 33;
-  words[1] = (uintptr_t)malloc(64) + 64;
+  words[0] = (uintptr_t)Used(malloc(64)) + 33;
+  words[1] = (uintptr_t)Used(malloc(64)) + 64;
   Used(malloc(64)); /* neighbour */
   words[2] = (uintptr_t)malloc(64) | 0xabcdULL << 48 | 1;
-  words[3] = (uintptr_t)malloc(2 << 20) + (2 << 20);
+  words[3] = (uintptr_t)Used(malloc(2 << 20)) + (2 << 20);
   in_tls = malloc(10);
   int ends[2];
   struct epoll_event event = {EPOLLIN, {.ptr = malloc(20)}};

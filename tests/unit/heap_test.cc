@@ -125,8 +125,9 @@ TEST_F(HeapTest, BlocksFreedByOtherThreadsAllComeBack) {
       heap_.ReleaseThreadHeap(*thread);
     }
   };
-  std::array<std::jthread, 3>{std::jthread(trade, 1), std::jthread(trade, 2),
-                              std::jthread(trade, 3)};
+  for (std::thread& thread :
+       std::array{std::thread(trade, 1), std::thread(trade, 2), std::thread(trade, 3)})
+    thread.join();
   for (uint64_t* block : slots) Free(nullptr, block);
   EXPECT_EQ(heap_.Measure().allocated_bytes, 0);
 }
