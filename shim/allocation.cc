@@ -176,6 +176,7 @@ void* Reallocate(void* block, size_t bytes) {
     moved = ReallocateUnmanaged(runtime, *span, block, bytes, caller);
   } else if (const ManagedBlock managed = FindManaged(block)) {
     moved = ReallocateManaged(runtime, managed, bytes, caller);
+    Materialize(block);  // `managed` alone would not keep it alive.
   } else {
     return ReallocateForeign(block, bytes);
   }
@@ -193,7 +194,10 @@ void FreeSlowly(void* block, Span* span) {
   Runtime& runtime = Runtime::Existing();
   if (span == nullptr) {
     const ManagedBlock managed = FindManaged(block);
-    return managed ? runtime.collector.load()->Free(managed) : FreeForeign(block);
+    if (!managed) return FreeForeign(block);
+    runtime.collector.load()->Free(managed);
+    Materialize(block);  // `managed` alone would not keep it alive.
+    return;
   }
   ThreadHeap* heap = thread.ended ? nullptr : thread.Heap();
   // A scan must not find a big block whose address has left the registers.

@@ -18,8 +18,8 @@
     nanosleep; clock_nanosleep; thrd_sleep; sleep; usleep; pause; sigsuspend;
     poll; __poll_chk; ppoll; __ppoll_chk; select; pselect; epoll_wait; epoll_pwait; epoll_pwait2;
     sem_timedwait; sem_clockwait; sigtimedwait; sigwaitinfo; msgrcv; msgsnd; semop; semtimedop;
-    read; __read_chk; readv; recv; __recv_chk; recvfrom; __recvfrom_chk; recvmsg;
-    write; writev; send; sendto; sendmsg; accept; accept4; connect;
+    read; __read_chk; readv; recv; __recv_chk; recvfrom; __recvfrom_chk; recvmsg; recvmmsg;
+    write; writev; send; sendto; sendmsg; sendmmsg; accept; accept4; connect;
   local:
     *;
 };

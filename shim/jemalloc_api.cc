@@ -74,7 +74,8 @@ TIDEMARK_EXPORT int mallctl(const char* name, void* old_value, size_t* old_bytes
   if (key == "stats.allocated" || key == "stats.active" || key == "stats.resident" ||
       key == "stats.mapped") {
     if (new_value != nullptr) return EPERM;
-    if (old_value == nullptr || old_bytes == nullptr || *old_bytes != sizeof(size_t)) return EINVAL;
+    if (old_value == nullptr || old_bytes == nullptr) return 0;
+    if (*old_bytes != sizeof(size_t)) return EINVAL;
     const Heap::Usage usage = key == "stats.mapped" ? Heap::Usage{} : heap.MeasureLately();
     const size_t value = key == "stats.allocated"  ? usage.allocated_bytes
                          : key == "stats.active"   ? usage.span_bytes

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdarg>
+#include <cstdlib>
 
 #include "gc/snapshot.h"
 #include "gc/world.h"
@@ -50,11 +51,11 @@ void RegisterForkHandlers() {
 [[gnu::constructor]] void Start() {
   const int host_errno = errno;
   RegisterForkHandlers();
+  // Not a destructor: this runs after the loader has run those, and without its stale frames.
+  on_exit([](int, void*) { services::OnProcessExit(); }, nullptr);
   services::OnProcessStart();
   errno = host_errno;
 }
-
-[[gnu::destructor]] void Exit() { services::OnProcessExit(); }
 
 template <typename Function, typename... Arguments>
 int Exec(Function* exec, Arguments... arguments) {

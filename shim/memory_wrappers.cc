@@ -7,6 +7,7 @@
 
 #include <cstdarg>
 
+#include "gc/write_tracker.h"
 #include "shim/export.h"
 #include "shim/runtime.h"
 #include "shim/services.h"
@@ -18,6 +19,12 @@ namespace {
 void ForgetExclusions(const void* start, size_t bytes) {
   Runtime::Existing().registry.OnUnmapped(
       Range::Sized(AddressOf(start), AlignUp(bytes, os::PageBytes())));
+}
+
+// What was there before may have gone without munmap: by dlclose, or a bare system call.
+void* ForgetExclusionsIn(void* new_mapping, size_t bytes) {
+  if (new_mapping != MAP_FAILED) ForgetExclusions(new_mapping, bytes);
+  return new_mapping;
 }
 
 // Makes the call again, with no mapping registered, if it failed with `error`.
@@ -35,7 +42,8 @@ Result RetryUntracked(Result failure, int error, Call call) {
 
 void* Map(void* address, size_t bytes, int protection, int flags, int descriptor, off_t offset) {
   if ((flags & MAP_FIXED) != 0) ForgetExclusions(address, bytes);
-  return TIDEMARK_NEXT(mmap)(address, bytes, protection, flags, descriptor, offset);
+  return ForgetExclusionsIn(
+      TIDEMARK_NEXT(mmap)(address, bytes, protection, flags, descriptor, offset), bytes);
 }
 
 }  // namespace
@@ -64,9 +72,8 @@ TIDEMARK_EXPORT void* mremap(void* address, size_t old_bytes, size_t bytes, int 
   va_end(rest);
   ForgetExclusions(address, old_bytes);
   if ((flags & MREMAP_FIXED) != 0) ForgetExclusions(target, bytes);
-  return RetryUntracked(MAP_FAILED, EFAULT, [&] {
-    return TIDEMARK_NEXT(mremap)(address, old_bytes, bytes, flags, target);
-  });
+  const auto call = [&] { return TIDEMARK_NEXT(mremap)(address, old_bytes, bytes, flags, target); };
+  return ForgetExclusionsIn(RetryUntracked(MAP_FAILED, EFAULT, call), bytes);
 }
 
 TIDEMARK_EXPORT int ioctl(int descriptor, unsigned long request, ...) noexcept {
@@ -75,8 +82,9 @@ TIDEMARK_EXPORT int ioctl(int descriptor, unsigned long request, ...) noexcept {
   void* argument = va_arg(rest, void*);
   va_end(rest);
   const auto call = [&] { return TIDEMARK_NEXT(ioctl)(descriptor, request, argument); };
-  return static_cast<unsigned>(request) == UFFDIO_REGISTER ? RetryUntracked(-1, EBUSY, call)
-                                                           : call();
+  if (static_cast<unsigned>(request) != UFFDIO_REGISTER) return call();
+  WriteTracker::ExpectHostRegistrations();
+  return RetryUntracked(-1, EBUSY, call);
 }
 
 // Recorded from the start, since a region may come later.

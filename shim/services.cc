@@ -72,7 +72,8 @@ void StartThreads() {
   Collector& collector = *runtime.collector;
   if (running.get()) return;
   process_id.set(os::ProcessId());
-  running.set(collector.Start());
+  // It has opened /proc once it runs a task. The host's next step may be chroot or setuid.
+  running.set(collector.Start() && collector.Run([] {}));
   if (running.get() && runtime.profiler != nullptr) runtime.profiler.load()->Start(learner);
   if (wants_finalizer_thread) collector.references().finalizers().StartThread();
   StartKeeperIfNeeded();
@@ -138,6 +139,12 @@ void ReleaseAfterFork() {
   ForEachLock([](Lock& lock) { lock.Release(); });
 }
 
+// Apart, to keep its buffer out of the frames that the last scan reads.
+[[gnu::noinline]] void WarnOfLostReport(int error) {
+  const char* why = running.get() ? strerrordesc_np(error) : "no thread could be started";
+  os::Warn(Text<PATH_MAX>("cannot write ", report_path->c_str(), ": ", why).view());
+}
+
 }  // namespace
 
 Collector* GetCollector() {
@@ -167,12 +174,14 @@ bool StartFinalizerThread() {
 
 void WithoutOwnThreads(absl::FunctionRef<void()> call) {
   Runtime& runtime = Runtime::Existing();
+  Collector* collector = runtime.collector;
+  // Without the mutex: a finalizer that is running may need it.
+  if (collector == nullptr || !collector->references().finalizers().StopThread()) return call();
   const Exclusive exclusive;
-  if (!running.exchange(false)) return call();
-  Collector& collector = *runtime.collector;
-  collector.references().finalizers().StopThread();
-  if (runtime.profiler != nullptr) runtime.profiler.load()->Stop();
-  collector.Stop();
+  if (running.exchange(false)) {
+    if (runtime.profiler != nullptr) runtime.profiler.load()->Stop();
+    collector->Stop();
+  }
   call();
   StartThreads();
 }
@@ -207,9 +216,7 @@ void OnProcessExit() {
   const int error = profiler == nullptr ? ENOMEM : WaitAtCallSite([&] {
     return profiler->Report(report_path->c_str(), /*exiting=*/true);
   });
-  if (error == 0) return;
-  os::Warn(
-      Text<PATH_MAX>("cannot write ", report_path->c_str(), ": ", strerrordesc_np(error)).view());
+  if (error != 0) WarnOfLostReport(error);
 }
 
 bool BelongToThisProcess() { return process_id.get() != 0 && process_id.get() == os::ProcessId(); }

@@ -44,16 +44,22 @@ void* StartThread(void* raw) {
   return main(argument);
 }
 
+// The threads that start again afterwards inherit what the call has changed.
+template <typename Call>
+int CallAlone(Call call) {
+  int error = 0;
+  services::WithoutOwnThreads([&] { error = call() == 0 ? 0 : errno; });
+  return Status(error);
+}
+
 // For calls that fail in a process with threads.
 template <typename Call>
 int RetryAlone(Call call) {
   const int host_errno = errno;
   if (call() == 0) return 0;
   if ((errno != EINVAL && errno != EUSERS) || !services::BelongToThisProcess()) return -1;
-  int error = 0;
-  services::WithoutOwnThreads([&] { error = call() == 0 ? 0 : errno; });
   errno = host_errno;
-  return Status(error);
+  return CallAlone(call);
 }
 
 uint64_t EffectiveCapabilities(int thread) {
@@ -71,9 +77,7 @@ int ChangeCredentials(Function* change, Arguments... arguments) {
       EffectiveCapabilities(0) == EffectiveCapabilities(collector->thread().id())) {
     return change(arguments...);
   }
-  int error = 0;
-  services::WithoutOwnThreads([&] { error = change(arguments...) == 0 ? 0 : errno; });
-  return Status(error);
+  return CallAlone([&] { return change(arguments...); });
 }
 
 }  // namespace
@@ -95,7 +99,13 @@ TIDEMARK_EXPORT int pthread_create(pthread_t* handle, const pthread_attr_t* attr
 }
 
 TIDEMARK_EXPORT int unshare(int flags) noexcept {
-  return RetryAlone([&] { return TIDEMARK_NEXT(unshare)(flags); });
+  const auto call = [&] { return TIDEMARK_NEXT(unshare)(flags); };
+  // These move only the caller, and our threads are to see the files and sockets that the main
+  // thread sees. After CLONE_NEWPID they could not start again.
+  const bool follow = (flags & (CLONE_FS | CLONE_NEWNS | CLONE_NEWNET)) != 0 &&
+                      (flags & CLONE_NEWPID) == 0 && this_thread.is_main &&
+                      services::BelongToThisProcess();
+  return follow ? CallAlone(call) : RetryAlone(call);
 }
 
 TIDEMARK_EXPORT int setns(int descriptor, int type) noexcept {

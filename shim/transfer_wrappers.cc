@@ -152,6 +152,12 @@ TIDEMARK_EXPORT ssize_t recvmsg(int socket, msghdr* message, int flags) {
       [&] { return std::span(message->msg_iov, message->msg_iovlen); });
 }
 
+TIDEMARK_EXPORT int recvmmsg(int socket, mmsghdr* messages, unsigned count, int flags,
+                             timespec* time) {
+  return Transfer(socket, kIn,
+                  [&] { return TIDEMARK_NEXT(recvmmsg)(socket, messages, count, flags, time); });
+}
+
 TIDEMARK_EXPORT ssize_t __read_chk(int descriptor, void* data, size_t bytes, size_t room) {
   if (bytes > room) __chk_fail();
   return Transfer(descriptor, kIn, [&] { return TIDEMARK_NEXT(read)(descriptor, data, bytes); });
@@ -198,6 +204,11 @@ TIDEMARK_EXPORT ssize_t sendmsg(int socket, const msghdr* message, int flags) {
   return Send(
       socket, flags, [&] { return TIDEMARK_NEXT(sendmsg)(socket, message, flags); },
       [&] { return std::span(message->msg_iov, message->msg_iovlen); });
+}
+
+TIDEMARK_EXPORT int sendmmsg(int socket, mmsghdr* messages, unsigned count, int flags) {
+  return Transfer(socket, kOut,
+                  [&] { return TIDEMARK_NEXT(sendmmsg)(socket, messages, count, flags); });
 }
 
 TIDEMARK_EXPORT int accept(int socket, sockaddr* address, socklen_t* size) {
