@@ -21,7 +21,7 @@ class Heap {
  public:
   struct Usage {
     size_t span_bytes = 0;       // As far as their blocks have ever been handed out.
-    size_t allocated_bytes = 0;  // Blocks, including those on their way back to their owner.
+    size_t allocated_bytes = 0;  // Blocks, including those still in an outbox.
     size_t dirty_bytes = 0;
     size_t large_bytes = 0;
     size_t large_blocks = 0;

@@ -60,7 +60,8 @@ struct alignas(kCacheLineBytes) Span {
   int32_t used() const { return countdown + countdown_bias; }
   // For statistics: the owner may be halfway through an update.
   [[gnu::no_sanitize_thread]] size_t UsedAsSeenFromAfar() const {
-    return std::min<size_t>(std::max(countdown + countdown_bias, 0), grid.capacity);
+    const auto waiting = static_cast<int32_t>(remote_batch >> 32);
+    return std::min<size_t>(std::max(countdown + countdown_bias - waiting, 0), grid.capacity);
   }
   bool has_class() const { return size_class != kNoClass; }
 

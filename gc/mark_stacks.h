@@ -27,15 +27,16 @@ class MarkEntry {
   MarkEntry() = default;
   // `block` is the first of those in `blocks`.
   static MarkEntry Group(uintptr_t block, uint64_t blocks) { return {block, blocks}; }
-  // `aged` says that the block has survived a cycle, and so will be old after this one.
-  static MarkEntry Of(Kind kind, Range range, bool aged = false) {
-    return {range.start | kind | aged, range.end};
+  // For a slice, `flag` says that the block has survived a cycle, and so will be old after this
+  // one. For roots, it says that they are generated code.
+  static MarkEntry Of(Kind kind, Range range, bool flag = false) {
+    return {range.start | kind | flag, range.end};
   }
   // Much of it may never have been touched.
   MarkEntry Sparse() const { return {head_, tail_ | 1}; }
 
   Kind kind() const { return static_cast<Kind>(head_ & 6); }
-  bool aged() const { return (head_ & 1) != 0; }
+  bool flag() const { return (head_ & 1) != 0; }
   bool sparse() const { return (tail_ & 1) != 0; }
   uintptr_t start() const { return AlignDown(head_, kWordBytes); }
   uint64_t blocks() const { return tail_; }

@@ -289,7 +289,7 @@ void Marker::ScanRange(MarkEntry entry) {
   Range range = entry.range();
   const ManagedSpan* span = kind == MarkEntry::kSlice ? context_.heap.SpanAt(range.start) : nullptr;
   const auto defer = [&](Range part) {
-    const MarkEntry later = MarkEntry::Of(kind, part, entry.aged());
+    const MarkEntry later = MarkEntry::Of(kind, part, entry.flag());
     kind == MarkEntry::kCards ? Push(later) : PushForKernel(later);
   };
   if (entry.sparse()) {
@@ -301,9 +301,9 @@ void Marker::ScanRange(MarkEntry entry) {
     const uintptr_t middle = range.start + AlignUp(range.size() / 2, kSliceBytes);
     defer({middle, std::exchange(range.end, middle)});
   }
-  if (kind == MarkEntry::kRoots) return ScanRoots(range);
+  if (kind == MarkEntry::kRoots) return entry.flag() ? ScanCode(range) : ScanRoots(range);
   if (kind == MarkEntry::kCards) return ScanCards(range);
-  ScanSlice(*span, range, entry.aged());
+  ScanSlice(*span, range, entry.flag());
 }
 
 void Marker::ScanSlice(const ManagedSpan& span, Range slice, bool aged) {
@@ -366,6 +366,20 @@ void Marker::ScanRoots(Range roots) {
                              if (free_blocks.IsFree(slot)) return NoteStale(slot, address);
                              FollowSoon(address, slot, Holder::kUnmanaged);
                            });
+}
+
+// A pointer may straddle either end, and is remembered with the card on this side.
+void Marker::ScanCode(Range code) {
+  const Range wider{code.start - kWordBytes, code.end + kWordBytes};
+  if (!CopyToBuffer(wider)) return;
+  for (size_t shift = 1; shift <= kWordBytes; ++shift) {
+    filter_.ForEachCandidate(
+        At(AddressOf(buffer_.data()) + shift), (wider.size() - shift) / kWordBytes, window_,
+        [&](uintptr_t address, size_t word) {
+          const uintptr_t slot = wider.start + shift + word * kWordBytes;
+          FollowSoon(address, std::clamp(slot, code.start, code.end - 1), Holder::kUnmanaged);
+        });
+  }
 }
 
 bool Marker::CopyToBuffer(Range range) {

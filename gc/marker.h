@@ -10,6 +10,7 @@
 #include "gc/managed_heap.h"
 #include "gc/mark_cache.h"
 #include "gc/mark_stacks.h"
+#include "gc/memory_map.h"
 #include "gc/memory_reader.h"
 #include "gc/proc_files.h"
 #include "gc/remembered_set.h"
@@ -51,7 +52,9 @@ class Marker {
   // These three gather work, and Publish then hands it to all markers.
   void AddRegisters(std::span<const uintptr_t> words);
   void AddCards(Range cards);
-  void AddRoots(Range words) { PushForKernel(MarkEntry::Of(MarkEntry::kRoots, words)); }
+  void AddRoots(const Mapping& mapping, Range words) {
+    PushForKernel(MarkEntry::Of(MarkEntry::kRoots, words, mapping.generated_code));
+  }
   void Publish();
 
   // Takes shared work, and follows it to its end or to the deadline. False if there was none.
@@ -100,6 +103,7 @@ class Marker {
   void ScanSlice(const ManagedSpan& span, Range slice, bool aged);
   void ScanCards(Range cards);
   void ScanRoots(Range roots);
+  void ScanCode(Range code);
   bool CopyToBuffer(Range range);
 
   MarkContext& context_;
@@ -119,7 +123,7 @@ class Marker {
   std::array<MarkEntry, MarkStacks::kChunkEntries> kernel_stack_;
   std::array<MarkEntry, kStackEntries> stack_;
   std::array<uintptr_t, kWordBits * kWordBits> leaving_;  // Slots that point out of a group.
-  alignas(kCacheLineBytes) std::array<uintptr_t, kSliceBytes / kWordBytes> buffer_;
+  alignas(kCacheLineBytes) std::array<uintptr_t, kSliceBytes / kWordBytes + 2> buffer_;
 };
 
 }  // namespace tidemark

@@ -31,7 +31,8 @@ void MemoryMap::AddLine(std::string_view line) {
   if (first == "VmFlags:" && !mappings_.empty()) {
     while (!line.empty()) {
       const std::string_view flag = TakeField(line);
-      if (flag == "dc" || flag == "wf") mappings_.back().not_inherited = true;
+      if (flag == "dc") mappings_.back().not_forked = true;
+      if (flag == "wf") mappings_.back().wiped_on_fork = true;
     }
   }
   const std::string_view permissions = TakeField(line);
@@ -47,6 +48,7 @@ void MemoryMap::AddLine(std::string_view line) {
   has_io_uring_ = has_io_uring_ || name == "anon_inode:[io_uring]";
   mapping.readable = permissions[0] == 'r';
   mapping.writable = permissions[1] == 'w';
+  mapping.generated_code = permissions[2] == 'x' && !mapping.file_backed && name != "[stack]";
   mapping.main_stack = name == "[stack]";
   mapping.may_hold_roots = permissions[3] == 'p' && !IsDeviceOrKernel(name);
   // A mapping that changes between two reads of the file can be listed twice.

@@ -18,8 +18,11 @@ struct Mapping {
   bool main_stack = false;
   // Private, and neither a device's nor the kernel's.
   bool may_hold_roots = false;
-  // A forked child lacks it or finds it wiped. Known only from smaps.
-  bool not_inherited = false;
+  // Generated code, where an instruction may hold a pointer at any alignment.
+  bool generated_code = false;
+  // Known only from smaps.
+  bool not_forked = false;
+  bool wiped_on_fork = false;
 };
 
 // The process's mappings, in order of address.

@@ -22,8 +22,9 @@ void* Mutator::AllocateSmall(Region& region, const Shape& shape, size_t size_cla
   if (cursor.key != key && cursor.span != nullptr) std::swap(cursor, second_cursors_[set]);
   if (cursor.key != key) Retire(cursor);
   while (cursor.next >= cursor.end && !TakeRun(cursor)) {
+    const bool filled = cursor.span != nullptr;
     Retire(cursor);
-    if (!TakeSpan(cursor, region, shape, size_class)) return nullptr;
+    if (!TakeSpan(cursor, region, shape, size_class, filled)) return nullptr;
     cursor.key = key;
   }
   void* block = Advance(cursor);
@@ -51,11 +52,12 @@ void* Mutator::AllocateBig(Region& region, const Shape& shape, size_t bytes, siz
   return block;
 }
 
-bool Mutator::TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_t size_class) {
+bool Mutator::TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_t size_class,
+                       bool in_demand) {
   Shard& shard = heap_.ShardOf(region, shard_number_);
   Locked locked(shard.lock());
   bool zeroed = false;
-  ManagedSpan* span = shard.Acquire(shape, size_class, zeroed);
+  ManagedSpan* span = shard.Acquire(shape, size_class, in_demand, zeroed);
   if (span == nullptr) return false;
   const size_t block_bytes = span->grid.block_bytes;
   const size_t granted = heap_.Reserve(region, block_bytes, span->free_blocks * block_bytes);

@@ -81,7 +81,8 @@ class Mutator {
 
   void* AllocateSmall(Region& region, const Shape& shape, size_t size_class);
   void* AllocateBig(Region& region, const Shape& shape, size_t bytes, size_t alignment);
-  bool TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_t size_class);
+  bool TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_t size_class,
+                bool in_demand);
   static bool TakeRun(Cursor& cursor);
   void Retire(Cursor& cursor);
 

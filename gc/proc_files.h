@@ -19,10 +19,19 @@ struct ProcFiles {
   void OpenOwn() {
     tasks = root.OpenInside("self/task", O_RDONLY | O_DIRECTORY);
     maps = root.OpenInside("thread-self/maps");
+    smaps = root.OpenInside("thread-self/smaps");
     status = root.OpenInside("thread-self/status");
     pagemap = root.OpenInside("thread-self/pagemap");
     memory = root.OpenInside("thread-self/mem");
     if (!ReadsProtected(memory)) memory = File();
+  }
+
+  bool CountsPinnedPages() const {
+    bool pinned = false;
+    status.ForEachLine([&](std::string_view line) {
+      if (TakeField(line, '\t') == "VmPin:") pinned = ParseNumber(TakeField(line)) != 0;
+    });
+    return pinned;
   }
 
   // A kernel can be set to refuse (proc_mem.force_override), which would look like unmapped memory.
@@ -39,6 +48,7 @@ struct ProcFiles {
   File root;
   File tasks;
   File maps;
+  File smaps;
   File status;
   File pagemap;
   File memory;

@@ -18,17 +18,16 @@ struct Process {
       : malloc_heap(malloc_heap),
         heap(heap),
         world(proc, heap.metadata()),
-        roots(proc, world, registry, malloc_heap.pages(), heap.pages()),
-        not_inherited(heap.metadata()) {}
+        roots(proc, world, registry, malloc_heap.pages(), heap.pages()) {}
 
   // In doubt, the world is running again.
   Doubt Stop() {
     ChangePhase();
     return proc.maps.is_open() ? world.Stop() : Doubt("/proc is missing or cannot be read");
   }
-  Doubt StopAndSurvey() {
+  Doubt StopAndSurvey(bool with_flags = false) {
     if (Doubt doubt = Stop()) return doubt;
-    const Doubt doubt = roots.Survey();
+    const Doubt doubt = roots.Survey(with_flags ? proc.smaps : proc.maps);
     if (doubt) Resume();
     return doubt;
   }
@@ -59,7 +58,7 @@ struct Process {
   ProcFiles proc;
   World world;
   Roots roots;
-  Vector<Range> not_inherited;  // What the last snapshot would have lacked.
+  bool withholds_mappings = false;  // From its children, when a snapshot last looked.
 };
 
 }  // namespace tidemark

@@ -33,11 +33,11 @@ Roots::Roots(const ProcFiles& proc, const World& world, RootRegistry& registry,
       holes_(managed_pages.metadata),
       ranges_(managed_pages.metadata) {}
 
-Doubt Roots::Survey() { return Read(/*stopped=*/true); }
-Doubt Roots::Resurvey() { return Read(/*stopped=*/false); }
+Doubt Roots::Survey(const File& maps) { return Read(maps, /*stopped=*/true); }
+Doubt Roots::Resurvey() { return Read(proc_.maps, /*stopped=*/false); }
 
-Doubt Roots::Read(bool stopped) {
-  if (Doubt doubt = map_.Read(proc_.maps)) return doubt;
+Doubt Roots::Read(const File& maps, bool stopped) {
+  if (Doubt doubt = map_.Read(maps)) return doubt;
   registry_.CopyEntries(stopped ? &map_ : nullptr, registered_);
   dead_stacks_.Clear();
   for (const StoppedThread& thread : world_.threads()) NoteDeadStack(thread, stopped);

@@ -31,7 +31,7 @@ class Roots {
         PageHeap& managed_pages);
 
   // With the world stopped: reads the mappings, and notes where each stack's live part ends.
-  Doubt Survey();
+  Doubt Survey(const File& maps);
   // The same with the world running, as a guess from the stack pointers of the last stop.
   Doubt Resurvey();
   // From the last survey. The result is exact only if the world is still stopped, or in a snapshot.
@@ -45,7 +45,7 @@ class Roots {
   void ForEachUsed(const RootRange& root, RangeVisitor visit) const;
 
  private:
-  Doubt Read(bool stopped);
+  Doubt Read(const File& maps, bool stopped);
   void NoteDeadStack(const StoppedThread& thread, bool stopped);
   void AddWithoutHoles(Range range, const Mapping& mapping);
 

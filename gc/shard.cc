@@ -25,7 +25,7 @@ ManagedSpan::Scan ChooseScan(const Shape& shape, size_t block_bytes) {
 
 }  // namespace
 
-ManagedSpan* Shard::Acquire(const Shape& shape, size_t size_class, bool& zeroed) {
+ManagedSpan* Shard::Acquire(const Shape& shape, size_t size_class, bool in_demand, bool& zeroed) {
   ManagedSpan* span = nullptr;
   Pool* pool = pools_.Find(shape.key + size_class);
   while (span == nullptr && pool != nullptr && !pool->empty()) {
@@ -37,8 +37,8 @@ ManagedSpan* Shard::Acquire(const Shape& shape, size_t size_class, bool& zeroed)
     zeroed = false;
     MakeYoung(*span);
   } else {
-    const bool dense =
-        ++spans_made_ > kBusySpans && kSizeClasses[size_class].block_bytes <= kMaxDenseBlock;
+    const bool dense = in_demand && ++spans_filled_ > kBusySpans &&
+                       kSizeClasses[size_class].block_bytes <= kMaxDenseBlock;
     span = Adopt(arena_.NewSpan(size_class, dense ? Backing::kDense : Backing::kSparse), shape);
     if (span == nullptr) return nullptr;
     zeroed = span->span->zeroed;

@@ -30,7 +30,8 @@ class Shard {
   bool empty() const { return young_.empty() && old_.empty() && condemned_.empty(); }
 
   // A span with a free block, for a cursor to own. Null if memory is exhausted.
-  ManagedSpan* Acquire(const Shape& shape, size_t size_class, bool& zeroed);
+  // `in_demand` says that the cursor has just filled one.
+  ManagedSpan* Acquire(const Shape& shape, size_t size_class, bool in_demand, bool& zeroed);
   void GiveBack(ManagedSpan& span);
   // Its one block is allocated.
   ManagedSpan* NewBigSpan(const Shape& shape, size_t bytes, size_t alignment);
@@ -81,7 +82,7 @@ class Shard {
   std::array<List<ManagedSpan>, LiveMap::kWordsPerSegment + 1> spare_records_;  // By words.
   uint32_t epoch_ = 0;
   bool young_only_ = true;
-  size_t spans_made_ = 0;
+  size_t spans_filled_ = 0;
 };
 
 }  // namespace tidemark

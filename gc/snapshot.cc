@@ -17,7 +17,7 @@ namespace tidemark {
 
 namespace {
 
-constexpr int kMaxAttempts = 3;
+constexpr Doubt kIncomplete("a snapshot lacked some mappings");
 
 // One snapshot exists at a time. The lock keeps its pid from being reaped, and so reused, during a
 // kill. Sequentially consistent: it is set in a stop, which an exec waits for before it looks.
@@ -29,8 +29,16 @@ void KillCopy() {
   if (copy_pid != 0) os::Call(SYS_kill, copy_pid.load(), SIGKILL);
 }
 
-bool IsCovered(Range range, const Vector<Range>& by) {
-  return std::any_of(by.begin(), by.end(), [&](Range each) { return each.Contains(range); });
+bool IsWithheld(const Mapping& mapping) {
+  return mapping.may_hold_roots && (mapping.not_forked || mapping.wiped_on_fork);
+}
+
+bool Advise(const Mapping& mapping, int if_not_forked, int if_wiped) {
+  const auto advise = [&](int advice) {
+    return os::Call(SYS_madvise, mapping.range.start, mapping.range.size(), advice) == 0;
+  };
+  const bool first = !mapping.not_forked || advise(if_not_forked);
+  return (!mapping.wiped_on_fork || advise(if_wiped)) && first;
 }
 
 }  // namespace
@@ -70,23 +78,17 @@ void Snapshot::ResetAfterFork() {
   copy_pid = 0;
 }
 
-// Only smaps says which mappings a child lacks, and it is far too slow for a stop. So the copy
-// finds out, and the next attempt saves their contents by hand.
+// Only smaps says which mappings a child lacks, and reading it doubles the pause. So it is left to
+// the copy until that finds one.
 Doubt Snapshot::Take(absl::FunctionRef<void()> in_stop, absl::FunctionRef<void(Channel&)> in_copy) {
-  Vector<Range> missing(process_.heap.metadata());
-  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+  while (true) {
     if (Doubt doubt = Clone(in_stop, in_copy)) return doubt;
     saved_bytes_.Reset();
-    if (Doubt doubt = channel_.ReceiveDoubt()) return doubt;
-    if (!channel_.Receive(missing)) return kSnapshotDied;
-    const bool whole = std::all_of(missing.begin(), missing.end(), [&](Range range) {
-      return IsCovered(range, process_.not_inherited);
-    });
-    process_.not_inherited.Swap(missing);
-    if (whole) return {};
+    const Doubt doubt = channel_.ReceiveDoubt();
+    if (doubt.why() != kIncomplete.why()) return doubt;
+    process_.withholds_mappings = true;
     Reap();
   }
-  return Doubt("mappings that a snapshot does not inherit kept changing");
 }
 
 Doubt Snapshot::Clone(absl::FunctionRef<void()> in_stop,
@@ -98,8 +100,12 @@ Doubt Snapshot::Clone(absl::FunctionRef<void()> in_stop,
   channel_ = Channel(File(ends[0]));
   Channel other_end{File(ends[1])};
   const int parent = os::ProcessId();
-  if (Doubt doubt = process_.StopAndSurvey()) return doubt;
-  Doubt doubt = SaveWhatIsNotInherited();
+  if (Doubt doubt = process_.StopAndSurvey(/*with_flags=*/process_.withholds_mappings))
+    return doubt;
+  saved_.Clear();
+  if (process_.withholds_mappings) LiftWithholding();
+  ListSharedRoots();
+  Doubt doubt = Save();
   if (!doubt) {
     in_stop();
     const long pid = os::Call(SYS_clone, 0);
@@ -111,30 +117,50 @@ Doubt Snapshot::Clone(absl::FunctionRef<void()> in_stop,
     if (pid < 0) doubt = kCannotClone;
     copy_pid = std::max(pid, 0L);
   }
+  if (process_.withholds_mappings) RestoreWithholding();
   process_.Resume();
   return doubt;
 }
 
-Doubt Snapshot::SaveWhatIsNotInherited() {
-  const MemoryReader reader(process_.proc.memory);
-  saved_.Clear();
-  size_t bytes = 0;
-  const auto save = [&](Range pages) {
-    saved_.PushBack({pages, std::exchange(bytes, bytes + pages.size())});
-  };
-  for (const Range range : process_.not_inherited) {
-    PageMap(process_.proc.pagemap).ForEachUsed(range, /*file_backed=*/false, save);
+// What cannot be lent to the copy is saved by hand. So is all of it if pages are pinned: on older
+// kernels, sharing those with a child takes them away from their device.
+void Snapshot::LiftWithholding() {
+  const bool may_lend = !process_.proc.CountsPinnedPages();
+  for (const Mapping& mapping : process_.roots.map()) {
+    if (!IsWithheld(mapping) || (may_lend && Advise(mapping, MADV_DOFORK, MADV_KEEPONFORK)))
+      continue;
+    PageMap(process_.proc.pagemap).ForEachUsed(mapping.range, mapping.file_backed, [&](Range used) {
+      saved_.PushBack(used);
+    });
   }
-  // What is shared would go on changing under the copy.
+}
+
+void Snapshot::RestoreWithholding() {
+  const MemoryMap& map = process_.roots.map();
+  for (const Mapping& mapping : map) {
+    if (IsWithheld(mapping)) Advise(mapping, MADV_DONTFORK, MADV_WIPEONFORK);
+  }
+  process_.withholds_mappings = std::any_of(map.begin(), map.end(), IsWithheld);
+}
+
+// They would go on changing under the copy.
+void Snapshot::ListSharedRoots() {
   for (const RootRegistry::Entry& entry : process_.roots.registered()) {
     for (const Mapping& mapping : process_.roots.map()) {
       const Range pages = entry.range.Outward(os::PageBytes()).Intersect(mapping.range);
-      if (!entry.excluded && !mapping.may_hold_roots && !pages.empty()) save(pages);
+      if (!entry.excluded && !mapping.may_hold_roots && !pages.empty()) saved_.PushBack(pages);
     }
   }
+}
+
+Doubt Snapshot::Save() {
+  size_t bytes = 0;
+  for (const Range range : saved_) bytes += range.size();
   if (saved_.lost_elements() || !saved_bytes_.Reserve(bytes)) return kOutOfMemory;
-  for (const Saved& saved : saved_) {
-    if (!reader.Copy(saved.range, saved_bytes_.data() + saved.offset)) return kUnreadableMemory;
+  char* to = saved_bytes_.data();
+  for (const Range range : saved_) {
+    if (!MemoryReader(process_.proc.memory).Copy(range, std::exchange(to, to + range.size())))
+      return kUnreadableMemory;
   }
   return {};
 }
@@ -149,25 +175,22 @@ void Snapshot::RunCopy(int parent, absl::FunctionRef<void(Channel&)> in_copy) {
     process_.proc.root.OpenInside("self/oom_score_adj", O_WRONLY).WriteAll("1000", 4);
     process_.proc.OpenOwn();
 
-    Vector<Range> missing(process_.heap.metadata());
-    Doubt doubt = FindWhatIsNotInherited(missing);
+    Doubt doubt = process_.withholds_mappings ? Doubt() : CheckAllWasInherited();
     if (!doubt) doubt = Restore();
-    if (channel_.Send(doubt) && !doubt && channel_.Send(missing)) in_copy(channel_);
+    if (channel_.Send(doubt) && !doubt) in_copy(channel_);
   }
   while (true) os::Call(SYS_exit_group, 0);
 }
 
-Doubt Snapshot::FindWhatIsNotInherited(Vector<Range>& missing) {
+Doubt Snapshot::CheckAllWasInherited() {
   MemoryMap own(process_.heap.metadata());
-  if (Doubt doubt = own.Read(process_.proc.root.OpenInside("thread-self/smaps"))) return doubt;
-
+  if (Doubt doubt = own.Read(process_.proc.smaps)) return doubt;
   for (const Mapping& mapping : process_.roots.map()) {
     const Mapping* inherited = own.Find(mapping.range.start);
-    if (mapping.may_hold_roots && (inherited == nullptr || inherited->not_inherited)) {
-      missing.PushBack(mapping.range);
-    }
+    if (mapping.may_hold_roots && (inherited == nullptr || inherited->wiped_on_fork))
+      return kIncomplete;
   }
-  return missing.lost_elements() ? kOutOfMemory : Doubt();
+  return {};
 }
 
 Doubt Snapshot::Restore() {
@@ -176,12 +199,13 @@ Doubt Snapshot::Restore() {
     if (mapping.may_hold_roots)
       os::Call(SYS_mprotect, mapping.range.start, mapping.range.size(), PROT_READ);
   }
-  for (const Saved& saved : saved_) {
-    if (os::Call(SYS_mmap, saved.range.start, saved.range.size(), PROT_READ | PROT_WRITE,
+  const char* from = saved_bytes_.data();
+  for (const Range range : saved_) {
+    if (os::Call(SYS_mmap, range.start, range.size(), PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1) < 0) {
       return kOutOfMemory;
     }
-    std::memcpy(At(saved.range.start), saved_bytes_.data() + saved.offset, saved.range.size());
+    std::memcpy(At(range.start), std::exchange(from, from + range.size()), range.size());
   }
   return {};
 }

@@ -78,20 +78,18 @@ class Snapshot {
   static void ResetAfterFork();
 
  private:
-  struct Saved {
-    Range range;
-    size_t offset;
-  };
-
   Doubt Clone(absl::FunctionRef<void()> in_stop, absl::FunctionRef<void(Channel&)> in_copy);
-  Doubt SaveWhatIsNotInherited();
+  void LiftWithholding();
+  void RestoreWithholding();
+  void ListSharedRoots();
+  Doubt Save();
   [[noreturn]] void RunCopy(int parent, absl::FunctionRef<void(Channel&)> in_copy);
-  Doubt FindWhatIsNotInherited(Vector<Range>& missing);
+  Doubt CheckAllWasInherited();
   Doubt Restore();
 
   Process& process_;
   Channel channel_;
-  Vector<Saved> saved_{process_.heap.metadata()};
+  Vector<Range> saved_{process_.heap.metadata()};
   Vector<char> saved_bytes_{process_.heap.metadata()};
 };
 

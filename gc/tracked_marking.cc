@@ -18,11 +18,7 @@ constexpr int64_t kStopBudgetPerThread = 10 * kMicrosecond;
 
 // The kernel counts those of RDMA, but not always io_uring's fixed buffers.
 bool MayHavePinnedPages(const Process& process) {
-  bool pinned = process.roots.map().has_io_uring();
-  process.proc.status.ForEachLine([&](std::string_view line) {
-    if (TakeField(line, '\t') == "VmPin:") pinned = pinned || ParseNumber(TakeField(line)) != 0;
-  });
-  return pinned;
+  return process.roots.map().has_io_uring() || process.proc.CountsPinnedPages();
 }
 
 }  // namespace

@@ -90,7 +90,8 @@ void WrittenCards::AddWritten(const ManagedSpan& span, Range part) {
 
 void WrittenCards::HandPendingTo(Marker& marker) {
   for (const RootRange& root : process_.roots.ranges()) {
-    TakeRuns(cards_.pending, TrackedPart(root), [&](Range run) { marker.AddRoots(run); });
+    TakeRuns(cards_.pending, TrackedPart(root),
+             [&](Range run) { marker.AddRoots(*root.mapping, run); });
   }
 
   TakeRuns(cards_.pending, process_.heap.pages().space.extent(),
@@ -101,12 +102,12 @@ void WrittenCards::HandUntrackedTo(Marker& marker) const {
   for (const RootRange& root : process_.roots.ranges()) {
     const Range tracked = TrackedPart(root);
     if (tracked.empty()) {
-      marker.AddRoots(root.range);
+      marker.AddRoots(*root.mapping, root.range);
       continue;
     }
     for (const Range end :
          {Range{root.range.start, tracked.start}, Range{tracked.end, root.range.end}}) {
-      if (!end.empty()) marker.AddRoots(end);
+      if (!end.empty()) marker.AddRoots(*root.mapping, end);
     }
   }
 }

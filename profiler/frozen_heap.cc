@@ -100,8 +100,9 @@ void FrozenHeap::ForEachRoot(Alignment alignment, absl::FunctionRef<void(int)> b
           mapping.file_backed || (before != nullptr && before->file_backed && before->writable);
       if ((thread != 0 ? kThreads : global ? kGlobals : kOther) != wanted) continue;
       begin(thread);
-      process_.roots.ForEachUsed(root,
-                                 [&](Range used) { ScanThroughKernel(used, alignment, visit); });
+      process_.roots.ForEachUsed(root, [&](Range used) {
+        ScanThroughKernel(used, mapping.generated_code ? Alignment::kAnyByte : alignment, visit);
+      });
     }
   };
   scan_group(kGlobals);

@@ -30,7 +30,8 @@ def by_label(entries):
 
 def sizes(entries, key=None):
     tallies = {name: entry[key] if key else entry for name, entry in by_label(entries).items()}
-    return {name: (each["blocks"], each["bytes"]) for name, each in tallies.items() if each["blocks"]}
+    return {name: (each["blocks"], each["bytes"])
+            for name, each in tallies.items() if each["blocks"]}
 
 
 class ReportTest(TestCase):
@@ -59,13 +60,13 @@ class ReportTest(TestCase):
                                  "cycle second": (1, 16), "cycle text": (1, 1000)})
         worst = report["sites"][0]
         self.assertEqual(label(worst["own_frame"]), "frequent")
-        self.assertTrue(worst["bytes_per_second"] > 0 and worst["last_seen_ms"] > worst["first_seen_ms"])
+        self.assertGreater(worst["bytes_per_second"], 0)
+        self.assertGreater(worst["last_seen_ms"], worst["first_seen_ms"])
         [cycle] = report["structures"]
         self.assertTrue(cycle["cycle"])
         self.assertEqual(sum(part["bytes"] for part in [cycle["heads"], *cycle["members"]]), 1032)
         self.assertEqual(sizes(report["growing"]), {"growing": (5000, 5000 * 48)})
         self.assertEqual(report["growing"][0]["root"], {"kind": "global", "name": "history"})
-        
         self.assertGreater(sum(page["live_bytes"] for page in report["pages"]), 200 << 20)
 
     def test_a_forked_worker_can_be_scanned(self):
@@ -77,7 +78,9 @@ class ReportTest(TestCase):
 
     def test_stacks_pass_alloca_signal_frames_and_unloaded_libraries(self):
         sites = self.scenario("stacks", "leaks=report", absolute("tests/leaks/plugin.so"))["sites"]
-        self.assertEqual(sizes(sites), {"deep": (100, 1100), "in a handler": (3, 30), "in the plugin": (2, 154)})
+        self.assertEqual(sizes(sites), {
+            "deep": (100, 1100), "large frame": (5, 65), "small frame": (5, 65),
+            "in a handler": (3, 30), "in the plugin": (2, 154)})
         self.assertEqual(labels(by_label(sites)["deep"]), ["deep"] + ["descending"] * 15)
         self.assertEqual(labels(by_label(sites)["in a handler"]), ["in a handler", "raising"])
 
@@ -115,7 +118,8 @@ class ReportTest(TestCase):
         (self.directory / "known.supp").write_text("leak:HoldInOddPlaces\n")
         run = [TIDEMARK, "run", "--leaks=report", "--error-exitcode=23"]
         for flags, status in ([], 23), (["--suppressions=known.supp"], 0):
-            done = subprocess.run([*run, *flags, "--", SCENARIOS, "odd_places"], cwd=self.directory, capture_output=True)
+            done = subprocess.run([*run, *flags, "--", SCENARIOS, "odd_places"],
+                                  cwd=self.directory, capture_output=True)
             self.assertEqual(done.returncode, status, done.stderr)
 
 

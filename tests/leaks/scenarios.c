@@ -17,11 +17,26 @@
 static volatile uintptr_t words[4];
 static __thread void* volatile in_tls;
 static char** rest_of_arguments;
+static pthread_barrier_t all_set;
 
 static NOINLINE void HoldInMapping(int advice, int protection) {
   void** mapping = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mapping[100] = malloc(50);
   Check(madvise(mapping, 4096, advice) == 0 && mprotect(mapping, 4096, protection) == 0, "mapping");
+}
+
+static NOINLINE void GiveAwaySignalStack(void) {
+  stack_t signal_stack = {.ss_sp = malloc(1 << 16), .ss_size = 1 << 16};
+  Check(sigaltstack(&signal_stack, NULL) == 0, "sigaltstack");
+  explicit_bzero(&signal_stack, sizeof signal_stack);
+}
+
+static void* WaitWithSignalStack(void* unused) {
+  GiveAwaySignalStack();
+  WipeDeadFrames();
+  pthread_barrier_wait(&all_set);
+  pause();
+  return unused;
 }
 
 static NOINLINE void HoldInOddPlaces(void) {
@@ -35,8 +50,12 @@ static NOINLINE void HoldInOddPlaces(void) {
   struct epoll_event event = {EPOLLIN, {.ptr = malloc(20)}};
   Check(pipe(ends) == 0 && epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, ends[0], &event) == 0,
         "epoll");
-  const stack_t signal_stack = {.ss_sp = malloc(1 << 16), .ss_size = 1 << 16};
-  Check(sigaltstack(&signal_stack, NULL) == 0, "sigaltstack");
+  pthread_barrier_init(&all_set, NULL, 3);
+  for (int i = 0; i < 2; ++i) {
+    pthread_t thread;
+    Check(pthread_create(&thread, NULL, WaitWithSignalStack, NULL) == 0, "pthread_create");
+  }
+  pthread_barrier_wait(&all_set);
   HoldInMapping(MADV_NORMAL, PROT_READ);
   HoldInMapping(MADV_NORMAL, PROT_NONE);
   HoldInMapping(MADV_DONTFORK, PROT_READ | PROT_WRITE);
@@ -63,6 +82,24 @@ static NOINLINE void Descend(int levels, size_t scratch_bytes) {
   Used(NULL);
 }
 
+/* Whoever calls, it reaches malloc at the same depth, and leaves older frames in its scratch space.
+ */
+static NOINLINE void LeakAtDepth(const char* depth) {
+  Used(alloca((char*)__builtin_frame_address(0) - depth));
+  Used(malloc(13));
+}
+
+static NOINLINE void CallFromLargeFrame(const char* depth) {
+  char large[1024];
+  LeakAtDepth(depth); /* large frame */
+  Used(large);
+}
+
+static NOINLINE void CallFromSmallFrame(const char* depth) {
+  LeakAtDepth(depth); /* small frame */
+  Used(NULL);
+}
+
 static void LeakInHandler(int signal) {
   Used(malloc(signal)); /* NOLINT(bugprone-signal-handler): in a handler */
 }
@@ -74,6 +111,9 @@ static NOINLINE void Raise(void) {
 
 static void Stacks(void) {
   for (volatile size_t i = 0; i < 100; ++i) Descend(20, i);
+  void (*volatile const callers[])(const char*) = {CallFromLargeFrame, CallFromSmallFrame};
+  for (volatile size_t i = 0; i < 10; ++i)
+    callers[i % 2]((const char*)__builtin_frame_address(0) - 4096);
   signal(SIGUSR1, LeakInHandler);
   for (volatile int i = 0; i < 3; ++i) Raise();
   for (volatile int i = 0; i < 2; ++i) {

@@ -4,12 +4,13 @@
 import fnmatch
 import re
 import subprocess
-import sys
 import unittest
 from pathlib import Path
 
 import real_programs
 from support import LIBRARY, TestCase, absolute, environment, raw_reports
+
+NEVER_FREE = absolute("tests/programs/libnever_free.so") + ":" + LIBRARY
 
 
 class PreloadTest(TestCase):
@@ -27,17 +28,20 @@ class PreloadTest(TestCase):
                 self.assertEqual(self.same_output(command, environment())[0].stderr, b"")
 
     def test_on_the_collector_alone(self):
-        preload = absolute("tests/programs/libnever_free.so") + ":" + LIBRARY
-        for name in ["lua", "python", "perl", "jq", "sqlite"]:
+        for name in real_programs.CHURNERS:
             with self.subTest(name):
-                command = real_programs.commands(400 if name in ("lua", "perl") else 150)[name]
-                env = environment(preload, "output=tidemark.%p.json")
+                env = environment(NEVER_FREE, "output=tidemark.%p.json")
+                _, directory = self.same_output(real_programs.commands(60)[name], env)
+                self.assertTrue(any(each["reclaimed"]["bytes"] for each in raw_reports(directory)))
+
+    def test_on_the_collector_alone_memory_is_bounded(self):
+        for name, command in real_programs.CHURNERS.items():
+            with self.subTest(name):
+                env = environment(NEVER_FREE, "output=tidemark.%p.json")
                 done, directory = self.same_output(command, env, ["/usr/bin/time", "-f", "%M"])
-                peak = int(done.stderr) << 10
-                reclaimed = sum(report["reclaimed"]["bytes"] for report in raw_reports(directory))
-                print(f"{name}: peak {peak >> 20} MiB, reclaimed {reclaimed >> 20} MiB", file=sys.stderr)
-                self.assertLess(peak, 160 << 20)
-                self.assertGreater(reclaimed, peak)
+                reclaimed = sum(each["reclaimed"]["bytes"] for each in raw_reports(directory))
+                self.assertGreater(reclaimed, 400_000_000)
+                self.assertLess(int(done.stderr), 128 << 10)
 
     def test_the_library_needs_only_libc_and_exports_only_its_list(self):
         def output(*command):
@@ -47,7 +51,7 @@ class PreloadTest(TestCase):
         listed = Path("shim/exports.lds").read_text().split("global:")[1].split("local:")[0]
         patterns = re.findall(r"([\w*]+);", re.sub(r"/\*.*?\*/", "", listed, flags=re.S))
         exported = output("nm", "-D", "--defined-only", "-g", "--format=just-symbols").split()
-        self.assertEqual([pattern for pattern in patterns if not fnmatch.filter(exported, pattern)], [])
+        self.assertEqual([each for each in patterns if not fnmatch.filter(exported, each)], [])
         matched = {name for pattern in patterns for name in fnmatch.filter(exported, pattern)}
         self.assertEqual(set(exported) - matched, set())
         self.assertEqual(len(fnmatch.filter(exported, "_Z*")), 20)
@@ -57,7 +61,7 @@ class PreloadTest(TestCase):
     def test_a_bad_option_gets_one_line_and_the_program_runs_on(self):
         done = self.run_program(["echo", "on"], environment(options="leeks=report"))
         self.assertEqual(done.stdout, b"on\n")
-        self.assertRegex(done.stderr.decode(), r"\Atidemark: .*leeks.*leaks=off\|report\|reclaim.*\n\Z")
+        self.assertRegex(done.stderr, rb"\Atidemark: .*leeks.*leaks=off\|report\|reclaim.*\n\Z")
 
 
 if __name__ == "__main__":

@@ -46,14 +46,43 @@ COMPILE = """
 XZ = "seq 400000 | xz -T2 -1 --block-size=256KiB | tee packed | xz -d | cksum && cksum packed"
 
 
+# Each allocates over 400 MB in all, and keeps little.
+CHURNERS = {
+    "lua": ["lua5.4", "-e", """
+        local kept, sum = {}, 0
+        for i = 1, 400000 do
+          kept[i % 100] = {("x"):rep(1000) .. i}
+          sum = sum + #kept[1][1]
+        end
+        print(sum)"""],
+    "python": ["env", "PYTHONMALLOC=malloc", "python3", "-c", """if True:
+        kept = {}
+        for i in range(400000):
+            kept[i % 100] = ["x" * 1000 + str(i)]
+        print(hash(tuple(int(each[0][1000:]) for each in kept.values())))"""],
+    "perl": ["perl", "-e", r"""
+        my @kept;
+        $kept[$_ % 100] = ["x" x 1200 . $_] for 1 .. 400000;
+        print unpack("%32C*", join "", map { @$_ } @kept), "\n";"""],
+    "jq": ["jq", "-n", """reduce range(400000) as $i ([];
+        .[$i % 100] = {text: (("x" * 1000) + ($i | tostring))}) | map(.text[1000:]) | add"""],
+    "sqlite": ["sqlite3", ":memory:", """
+        create table kept(slot integer primary key, text);
+        with recursive numbers(i) as (select 1 union all select i + 1 from numbers where i < 150000)
+        replace into kept select i % 100, hex(zeroblob(1500)) || i from numbers;
+        select sum(substr(text, 3001)) from kept;"""],
+}
+
+
 def commands(scale):
     def script(text):
         return ["bash", "-e", "-o", "pipefail", "-c", text, WORKLOADS, str(scale)]
 
+    python = ["python3", f"{WORKLOADS}/documents.py", str(scale)]
     return {
         "lua": ["lua5.4", f"{WORKLOADS}/interpreter.lua", str(scale)],
-        "python": ["env", "PYTHONMALLOC=malloc", "python3", f"{WORKLOADS}/documents.py", str(scale)],
-        "python_pymalloc": ["python3", f"{WORKLOADS}/documents.py", str(scale)],
+        "python": ["env", "PYTHONMALLOC=malloc", *python],
+        "python_pymalloc": python,
         "perl": ["perl", f"{WORKLOADS}/access_log.pl", str(scale)],
         "jq": ["jq", "-nr", "--argjson", "scale", str(scale), "-f", f"{WORKLOADS}/events.jq"],
         "sqlite": ["sqlite3", "-cmd", f".parameter set @scale {scale}", ":memory:",
