@@ -48,12 +48,12 @@ T* checked(T* result, const char* call) {
 
 template <typename T, typename Member, typename Base>
 void add_offsets(Member Base::*inherited, std::vector<std::size_t>& offsets) {
-  static_assert(!std::is_function_v<Member> && sizeof(Member) % sizeof(void*) == 0,
-                "tidemark::pointers names a member that cannot hold a pointer");
+  constexpr std::size_t size = sizeof(Member);  // NOLINT(bugprone-sizeof-expression)
+  static_assert(size % sizeof(void*) == 0, "tidemark::pointers lists a member that holds none");
   Member T::*const member = inherited;
   std::size_t start = 0;  // In the Itanium ABI, a pointer to a data member is its offset.
   std::memcpy(&start, &member, sizeof(start));
-  for (std::size_t offset = 0; offset != sizeof(Member); offset += sizeof(void*)) {
+  for (std::size_t offset = 0; offset != size; offset += sizeof(void*)) {
     offsets.push_back(start + offset);
   }
 }

@@ -4,7 +4,7 @@
 #include <tidemark.h>
 
 int main(void) {
-  tidemark_region *region = tidemark_region_register("installed", 4 << 20, 0);
+  tidemark_region* region = tidemark_region_register("installed", 4 << 20, 0);
   for (int i = 0; i < 40 * 1024; ++i) {
     if (tidemark_alloc(region, 1024) == NULL) return 1;
   }
