@@ -46,7 +46,10 @@ tidemark_library(
         # glibc's declarations carry attributes that mean nothing in a template argument.
         "-Wno-ignored-attributes",
     ],
-    visibility = ["//:__pkg__"],
+    visibility = [
+        "//:__pkg__",
+        "//tests:__subpackages__",
+    ],
     deps = [
         ":header",
         ":options",
