@@ -70,6 +70,7 @@ cc_library(
     visibility = ["//tests:__subpackages__"],
     deps = [
         ":profile",
+        "//gc",
         "//shim:options",
         "//third_party:abseil_strings",
         "//third_party:json",

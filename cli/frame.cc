@@ -11,13 +11,13 @@
 namespace tidemark::cli {
 namespace {
 
-using Words = std::initializer_list<const char*>;
+using Texts = std::initializer_list<const char*>;
 
-bool StartsWithAny(const std::string& text, Words words) {
+bool StartsWithAny(const std::string& text, Texts words) {
   return std::any_of(words.begin(), words.end(), [&](auto word) { return text.starts_with(word); });
 }
 
-bool ContainsAny(const std::string& text, Words words) {
+bool ContainsAny(const std::string& text, Texts words) {
   return std::any_of(words.begin(), words.end(),
                      [&](auto word) { return text.find(word) != std::string::npos; });
 }

@@ -6,19 +6,19 @@
 namespace tidemark::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-Json ToJson(Tally tally) { return {{"blocks", tally.blocks}, {"bytes", tally.bytes}}; }
+OrderedJson ToJson(Tally tally) { return {{"blocks", tally.blocks}, {"bytes", tally.bytes}}; }
 
-Json ToJson(const Frame& frame) {
+OrderedJson ToJson(const Frame& frame) {
   return {
       {"function", frame.function},           {"file", frame.file},       {"line", frame.line},
       {"full_name", frame.full_name},         {"inlined", frame.inlined}, {"module", frame.module},
       {"address", Hexadecimal(frame.address)}};
 }
 
-Json ToJson(const Process& process) {
-  Json scans = Json::array();
+OrderedJson ToJson(const Process& process) {
+  OrderedJson scans = OrderedJson::array();
   for (const Scan& scan : process.scans) {
     scans.push_back({{"at_ms", scan.at_ms},
                      {"pause_us", scan.pause_us},
@@ -33,14 +33,14 @@ Json ToJson(const Process& process) {
           {"exited", process.exited},         {"scans", std::move(scans)}};
 }
 
-Json ToJson(const Cycles& cycles) {
+OrderedJson ToJson(const Cycles& cycles) {
   return {{"young", cycles.young},         {"full", cycles.full},
           {"cancelled", cycles.cancelled}, {"pause_max_us", cycles.pause_max_us},
           {"marking", cycles.marking},     {"pause_histogram", cycles.pause_histogram},
           {"phase_us", cycles.phase_us}};
 }
 
-Json ToJson(const Region& region) {
+OrderedJson ToJson(const Region& region) {
   return {{"pid", region.pid},
           {"name", region.name},
           {"limit_bytes", region.limit_bytes},
@@ -53,14 +53,14 @@ class JsonWriter {
   JsonWriter(const Findings& findings, bool tabulate_frames)
       : findings_(findings), tabulate_frames_(tabulate_frames) {}
 
-  Json Write() && {
-    Json root = {{"format", 1},
-                 {"leaked", ToJson(findings_.leaked)},
-                 {"reclaimed", ToJson(findings_.reclaimed)}};
+  OrderedJson Write() && {
+    OrderedJson root = {{"format", 1},
+                        {"leaked", ToJson(findings_.leaked)},
+                        {"reclaimed", ToJson(findings_.reclaimed)}};
     root["reclaimed"]["pages"] = findings_.released_pages;
     for (const char* list : {"sites", "structures", "growing", "hides_pointers", "suppressed",
                              "pages", "processes", "regions"}) {
-      root[list] = Json::array();
+      root[list] = OrderedJson::array();
     }
     WriteSites(root);
     for (const auto& [pattern, tally] : findings_.suppressed) {
@@ -82,7 +82,7 @@ class JsonWriter {
   }
 
  private:
-  void WriteSites(Json& root) {
+  void WriteSites(OrderedJson& root) {
     for (size_t site : findings_.RankSites()) {
       ranks_.emplace(site, ranks_.size());
       root["sites"].push_back(WriteLosses(findings_.sites[site]));
@@ -94,11 +94,12 @@ class JsonWriter {
       root["growing"].push_back(WriteGrowth(growth));
     }
     for (const Site& site : findings_.sites) {
-      if (site.hides_pointers) root["hides_pointers"].push_back(WithStack(Json::object(), site));
+      if (site.hides_pointers)
+        root["hides_pointers"].push_back(WithStack(OrderedJson::object(), site));
     }
   }
 
-  Json WriteFrame(const Frame* frame) {
+  OrderedJson WriteFrame(const Frame* frame) {
     if (frame == nullptr) return nullptr;
     if (!tabulate_frames_) return ToJson(*frame);
     const auto [known, is_new] = table_positions_.emplace(frame->identity, frame_table_.size());
@@ -106,15 +107,15 @@ class JsonWriter {
     return known->second;
   }
 
-  Json WithStack(Json entry, const Site& site) {
+  OrderedJson WithStack(OrderedJson entry, const Site& site) {
     entry["own_frame"] = WriteFrame(site.own_frame());
-    Json& frames = entry["frames"] = Json::array();
+    OrderedJson& frames = entry["frames"] = OrderedJson::array();
     for (const Frame* frame : site.stack) frames.push_back(WriteFrame(frame));
     return entry;
   }
 
-  Json WriteLosses(const Site& site) {
-    Json entry = ToJson(site.lost());
+  OrderedJson WriteLosses(const Site& site) {
+    OrderedJson entry = ToJson(site.lost());
     entry["leaked"] = ToJson(site.leaked);
     entry["reclaimed"] = ToJson(site.reclaimed);
     entry["bytes_per_second"] = site.bytes_per_second;
@@ -123,8 +124,8 @@ class JsonWriter {
     return WithStack(std::move(entry), site);
   }
 
-  Json WriteStructure(size_t head, const Findings::Structure& structure) {
-    Json members = Json::array();
+  OrderedJson WriteStructure(size_t head, const Findings::Structure& structure) {
+    OrderedJson members = OrderedJson::array();
     for (const auto& [site, tally] : structure.members) {
       if (ranks_.contains(site)) members.emplace_back(ToJson(tally))["site"] = ranks_[site];
     }
@@ -134,17 +135,17 @@ class JsonWriter {
             {"members", std::move(members)}};
   }
 
-  Json WriteGrowth(const Findings::Growth& growth) {
-    Json entry = ToJson(growth.tally);
+  OrderedJson WriteGrowth(const Findings::Growth& growth) {
+    OrderedJson entry = ToJson(growth.tally);
     entry["bytes_per_second"] = growth.bytes_per_second;
     entry["root"] = {{"kind", growth.root_kind}, {"name", growth.root_name}};
-    Json& path = entry["path"] = Json::array();
+    OrderedJson& path = entry["path"] = OrderedJson::array();
     for (size_t site : growth.path) path.push_back(WriteFrame(findings_.sites[site].own_frame()));
     return WithStack(std::move(entry), findings_.sites[growth.site]);
   }
 
-  Json WritePage(const Page& page) {
-    Json sites = Json::array();
+  OrderedJson WritePage(const Page& page) {
+    OrderedJson sites = OrderedJson::array();
     for (size_t site : page.sites) {
       if (ranks_.contains(site)) sites.push_back(ranks_[site]);
     }
@@ -154,14 +155,14 @@ class JsonWriter {
             {"leaked_bytes", page.leaked_bytes},
             {"reclaimed_bytes", page.reclaimed_bytes},
             {"size", page.size},
-            {"region", page.region ? Json(*page.region) : Json()},
+            {"region", page.region ? OrderedJson(*page.region) : OrderedJson()},
             {"released", page.released},
             {"pid", page.pid},
             {"sites", std::move(sites)}};
   }
 
-  Json WriteBase(const Findings::Base& base) {
-    Json shrunk = Json::array();
+  OrderedJson WriteBase(const Findings::Base& base) {
+    OrderedJson shrunk = OrderedJson::array();
     for (const Site& site : base.shrunk) shrunk.push_back(WithStack(ToJson(site.lost()), site));
     return {{"leaked", ToJson(base.leaked)},
             {"reclaimed", ToJson(base.reclaimed)},
@@ -172,7 +173,7 @@ class JsonWriter {
   bool tabulate_frames_;
   std::map<size_t, size_t> ranks_;  // From positions in the findings to positions in "sites".
   std::map<size_t, size_t> table_positions_;
-  Json frame_table_ = Json::array();
+  OrderedJson frame_table_ = OrderedJson::array();
 };
 
 }  // namespace

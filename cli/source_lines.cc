@@ -8,7 +8,7 @@ namespace tidemark::cli {
 namespace {
 
 // Bounds the walks through a damaged file.
-constexpr size_t kMaxDepth = 256;
+constexpr size_t kMaxInlineDepth = 256;
 
 template <typename Predicate>
 std::optional<Dwarf_Die> FindChild(Dwarf_Die parent, Predicate matches) {
@@ -29,7 +29,7 @@ void AddRanges(Dwarf_Die entry, const Value& value, RangeIndex<Value>& index) {
 
 // Functions nest in namespaces, and a lambda's nests in the function that holds it.
 void AddFunctions(Dwarf_Die scope, RangeIndex<Dwarf_Die>& index, size_t depth = 0) {
-  if (depth == kMaxDepth) return;
+  if (depth == kMaxInlineDepth) return;
   Dwarf_Die child;
   for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
     const int tag = dwarf_tag(&child);
@@ -42,7 +42,7 @@ void AddFunctions(Dwarf_Die scope, RangeIndex<Dwarf_Die>& index, size_t depth = 
 std::vector<Dwarf_Die> InlinedCalls(Dwarf_Die function, uint64_t address) {
   std::vector<Dwarf_Die> calls = {function};
   std::optional<Dwarf_Die> scope = function;
-  for (size_t depth = 0; depth < kMaxDepth; ++depth) {
+  for (size_t depth = 0; depth < kMaxInlineDepth; ++depth) {
     scope = FindChild(*scope, [&](Dwarf_Die child) { return dwarf_haspc(&child, address) == 1; });
     if (!scope) break;
     if (dwarf_tag(&*scope) == DW_TAG_inlined_subroutine) calls.push_back(*scope);

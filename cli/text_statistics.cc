@@ -14,16 +14,16 @@ constexpr size_t kMaxPageRows = 16;
 constexpr size_t kMaxScanRows = 10;
 constexpr size_t kLineWidth = 100;
 
-using Row = std::vector<std::string>;
+using Cells = std::vector<std::string>;
 
 // The first row is the heading. `alignments` has '<' or '>' for each column.
-std::string Table(const std::vector<Row>& rows, const char* alignments, const Palette& palette) {
+std::string Table(const std::vector<Cells>& rows, const char* alignments, const Palette& palette) {
   std::vector<size_t> widths(rows[0].size());
-  for (const Row& row : rows) {
+  for (const Cells& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
   }
   std::string table;
-  for (const Row& row : rows) {
+  for (const Cells& row : rows) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
       const std::string padding(widths[i] - row[i].size(), ' ');
@@ -52,7 +52,8 @@ std::string PageTotals(const std::vector<Page>& pages, const Palette& palette) {
              Plus(total.leaked, page.leaked_bytes), Plus(total.reclaimed, page.reclaimed_bytes),
              total.released + (page.released ? 1 : 0)};
   }
-  std::vector<Row> rows = {{"pages", "type", "region", "live", "leaked", "reclaimed", "released"}};
+  std::vector<Cells> rows = {
+      {"pages", "type", "region", "live", "leaked", "reclaimed", "released"}};
   for (const auto& [kind, total] : totals) {
     rows.push_back({std::to_string(total.pages), kind.second, kind.first, ReadableBytes(total.live),
                     ReadableBytes(total.leaked), ReadableBytes(total.reclaimed),
@@ -75,7 +76,7 @@ std::string Pages(std::vector<Page> pages, const Palette& palette) {
     absl::StrAppend(&body, "\n  The ", Count(pages.size(), "page"),
                     " with most leaked and reclaimed (--format=json lists all):\n");
   }
-  std::vector<Row> rows = {
+  std::vector<Cells> rows = {
       {"address", "type", "region", "live", "leaked", "reclaimed", "released"}};
   for (const Page& page : pages) {
     rows.push_back({Hexadecimal(page.address), page.type, RegionOf(page),
@@ -98,7 +99,7 @@ std::string Wrapped(const std::string& label, const std::vector<std::string>& it
 std::string Scans(const Process& process, const Palette& palette) {
   if (process.scans.empty()) return "";
   std::vector<std::string> earlier_pauses;
-  std::vector<Row> rows = {{"at", "pause", "took", "heap", "leaked", "reclaimed"}};
+  std::vector<Cells> rows = {{"at", "pause", "took", "heap", "leaked", "reclaimed"}};
   uint64_t longest_pause = 0;
   for (const Scan& scan : process.scans) {
     longest_pause = std::max(longest_pause, scan.pause_us);
@@ -139,7 +140,7 @@ std::string ManagedCycles(const Cycles& cycles, const Palette& palette) {
 
 std::string Regions(const std::vector<Region>& regions, const Palette& palette) {
   if (regions.empty()) return "";
-  std::vector<Row> rows = {{"name", "pid", "limit", "live", "reclaimed"}};
+  std::vector<Cells> rows = {{"name", "pid", "limit", "live", "reclaimed"}};
   for (const Region& region : regions) {
     rows.push_back({region.name, std::to_string(region.pid),
                     region.limit_bytes == 0 ? "none" : ReadableBytes(region.limit_bytes),
@@ -149,7 +150,7 @@ std::string Regions(const std::vector<Region>& regions, const Palette& palette) 
 }
 
 std::string References(const Findings& findings, const Palette& palette) {
-  std::vector<Row> rows = {{"strength", "encountered", "discovered", "cleared"}};
+  std::vector<Cells> rows = {{"strength", "encountered", "discovered", "cleared"}};
   for (const char* strength : kReferenceStrengths) {
     const auto [encountered, discovered, cleared] = findings.references.at(strength);
     if (encountered == 0 && discovered == 0 && cleared == 0) continue;

@@ -5,6 +5,7 @@ tidemark_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//cli:__pkg__",
         "//profiler:__pkg__",
         "//shim:__pkg__",
         "//tests:__subpackages__",

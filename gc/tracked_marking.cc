@@ -25,10 +25,7 @@ bool MayHavePinnedPages(const Process& process) {
 
 Doubt TrackedMarking::Open() {
   if (MayHavePinnedPages(process_)) return kPinnedPages;
-  if (tracker_.is_open()) return {};
-  if (!process_.proc.memory.is_open())
-    return Doubt("the process cannot open its own memory in /proc");
-  return tracker_.Open();
+  return tracker_.is_open() ? Doubt() : tracker_.Open();
 }
 
 void TrackedMarking::Close() {

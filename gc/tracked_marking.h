@@ -40,7 +40,7 @@ class TrackedMarking {
       : process_(process),
         marking_(marking),
         throttle_(throttle),
-        tracker_(process.proc.pagemap),
+        tracker_(process.proc),
         cards_(process.heap.metadata()),
         written_(process, tracker_, cards_) {}
 

@@ -11,7 +11,7 @@ namespace {
 constexpr uint64_t kFeatureUnpopulated = 1 << 13, kFeatureAsync = 1 << 15;
 
 // The host's mmap waits for each call.
-constexpr size_t kStepBytes = 64 * kMiB;
+constexpr size_t kScanStepBytes = 64 * kMiB;
 
 constexpr Doubt kScanFailed("the kernel refused to say which pages were written");
 
@@ -36,7 +36,11 @@ bool HasPagemapFixes() {
 
 Doubt WriteTracker::Open() {
   File faults(os::Call(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY));
-  if (!faults.is_open()) return Doubt("userfaultfd is denied or missing");
+  if (faults.error() == EPERM || faults.error() == EACCES) {
+    return Doubt("a security policy denies userfaultfd, as Docker's default profile does");
+  }
+  if (!faults.is_open()) return Doubt("userfaultfd is not available");
+  if (!proc_.memory.is_open()) return Doubt("the process cannot read its own memory in /proc");
   uffdio_api api{UFFD_API, kFeatureAsync | kFeatureUnpopulated, 0};
   if (faults.Control(UFFDIO_API, &api) != 0) {
     return Doubt("userfaultfd cannot track writes before Linux 6.7");
@@ -86,8 +90,8 @@ Doubt WriteTracker::CollectUntracked(Range range, Range mapping, bool file_backe
 }
 
 Doubt WriteTracker::ListWritten(Range range, RangeVisitor visit) {
-  for (uintptr_t at = range.start; at < range.end; at += kStepBytes) {
-    const Range step = Range::Sized(at, kStepBytes).Intersect(range);
+  for (uintptr_t at = range.start; at < range.end; at += kScanStepBytes) {
+    const Range step = Range::Sized(at, kScanStepBytes).Intersect(range);
     const int error = pages_.Scan(step, {.written_only = true, .untouched_too = true}, visit);
     if (error == EPERM) visit(step);
     if (error != 0 && error != EPERM) return kScanFailed;

@@ -6,6 +6,7 @@
 #include "gc/doubt.h"
 #include "gc/file.h"
 #include "gc/page_map.h"
+#include "gc/proc_files.h"
 
 namespace tidemark {
 
@@ -13,7 +14,7 @@ namespace tidemark {
 // without waking anyone. So a page that is not armed counts as written, and disarming is safe.
 class WriteTracker {
  public:
-  explicit WriteTracker(const File& pagemap) : pages_(pagemap) {}
+  explicit WriteTracker(const ProcFiles& proc) : proc_(proc), pages_(proc.pagemap) {}
 
   // Says why not, if this kernel or sandbox does not allow tracking.
   Doubt Open();
@@ -44,6 +45,7 @@ class WriteTracker {
   static inline constinit Relaxed<bool> host_registers_;
   bool armed_any_ = false;
 
+  const ProcFiles& proc_;
   PageMap pages_;
   File faults_;
 };

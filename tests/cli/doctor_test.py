@@ -22,7 +22,7 @@ def doctor(*prefix):
 class DoctorTest(CommandTest):
     def need_tracking(self):
         release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-        if release < (6, 7) or re.search("tracked +no +userfaultfd: ", doctor()):
+        if release < (6, 9) or re.search("tracked +no .*(denies|not available)", doctor()):
             self.skipTest("this machine has no write tracking to take away")
 
     def test_everything_allowed(self):
@@ -31,15 +31,15 @@ class DoctorTest(CommandTest):
 
     def test_in_a_container(self):
         shown = doctor(*denying("userfaultfd", errno.EPERM))
-        self.assertRegex(shown, "tracked +no +userfaultfd: Operation not permitted.*Docker")
+        self.assertRegex(shown, "tracked +no +a security policy denies userfaultfd.*Docker")
         self.assertIn("Managed cycles use snapshot marking. Leak scans use snapshot", shown)
 
     def test_on_an_older_kernel(self):
         self.need_tracking()
         self.assertRegex(doctor(*denying("UFFDIO_API", errno.EINVAL)),
-                         "tracked +no +asynchronous write protection.*Linux 6.7")
+                         "tracked +no +userfaultfd cannot track writes before Linux 6.7")
         self.assertRegex(doctor(*denying("PAGEMAP_SCAN", errno.ENOTTY)),
-                         "tracked +no +PAGEMAP_SCAN.*Linux 6.7")
+                         "tracked +no +the PAGEMAP_SCAN ioctl")
 
     def test_without_snapshots(self):
         shown = doctor(*denying("clone", errno.EAGAIN), *denying("userfaultfd", errno.ENOSYS))

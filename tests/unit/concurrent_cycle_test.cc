@@ -100,7 +100,7 @@ class ConcurrentCycleTest : public testing::Test {
   WorkerPool workers_;
   Marking marking_{heap_, malloc_heap_, proc_, workers_};
   ReferenceProcessor processor_{references_, workers_};
-  WriteTracker tracker_{proc_.pagemap};
+  WriteTracker tracker_{proc_};
   Sweeper sweeper_{heap_, tracker_};
   Stats stats_;
   std::array<std::atomic<const Node*>, 512> roots_{};
