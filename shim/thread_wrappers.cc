@@ -88,8 +88,8 @@ TIDEMARK_EXPORT int pthread_create(pthread_t* handle, const pthread_attr_t* attr
   if (region != nullptr && !(region->settings().inherited && region->Enter())) region = nullptr;
   // What glibc allocates for a thread outlives it, and is no business of the region's.
   const OutsideRegion outside;
-  auto* thread =
-      Runtime::Get().root_memory.New<NewThread>(main, argument, StackBytesFor(attributes), region);
+  auto* thread = Runtime::Get().root_memory.New<NewThread>(
+      NewThread{main, argument, StackBytesFor(attributes), region});
   const int error = thread != nullptr
                         ? TIDEMARK_NEXT(pthread_create)(handle, attributes, StartThread, thread)
                         : EAGAIN;
