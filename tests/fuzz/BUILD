@@ -13,6 +13,7 @@ cc_library(
     linkstatic = True,
     deps = [
         "//cli:core",
+        "//profiler",
         "//shim:options",
     ],
 )
@@ -25,6 +26,7 @@ sh_test(
     data = glob(["seeds/**"]) + [
         ":fuzzers",
         "//cli:core",
+        "//profiler",
         "//shim:options",
         "//tests/cli:format_1.json",
     ],
