@@ -1,0 +1,55 @@
+COPTS = [
+    "-O1",
+    "-g1",
+    "-D_GNU_SOURCE",
+    "-U_FORTIFY_SOURCE",
+    # The compiler must not reason about malloc, or leave calls to it out.
+    "-fno-builtin",
+    "-Wno-alloc-size-larger-than",
+    "-Wno-unknown-warning-option",
+    "-Wno-use-after-free",
+]
+
+LIBRARIES = [
+    "collecting_preload.c",
+    "cxx_plugin.cc",
+    "plugin.c",
+    "wrapping_preload.c",
+]
+
+[cc_binary(
+    name = "lib%s.so" % source.split(".")[0],
+    testonly = True,
+    srcs = [source],
+    copts = COPTS,
+    linkopts = ["-Wl,--as-needed"],
+    linkshared = True,
+    deps = ["//shim:header"],
+) for source in LIBRARIES]
+
+cc_binary(
+    name = "scenarios",
+    testonly = True,
+    srcs = glob(
+        [
+            "*.c",
+            "*.h",
+        ],
+        exclude = LIBRARIES,
+    ),
+    copts = COPTS,
+    # A C program, without the C++ runtime. Lazy binding would leave registers on the stack.
+    linkopts = ["-Wl,--as-needed,-z,now"],
+    deps = ["//shim:header"],
+)
+
+[sh_test(
+    name = test[:-len(".py")],
+    size = "medium",
+    srcs = [test],
+    data = glob(["runtimes/*"]) + [
+        "support.py",
+        ":scenarios",
+        "//:libtidemark.so",
+    ] + ["lib%s.so" % source.split(".")[0] for source in LIBRARIES],
+) for test in glob(["*_test.py"])]

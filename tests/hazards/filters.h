@@ -1,0 +1,14 @@
+// seccomp filters. Each applies to all threads, and lasts across exec.
+#ifndef TIDEMARK_TESTS_HAZARDS_FILTERS_H_
+#define TIDEMARK_TESTS_HAZARDS_FILTERS_H_
+
+#include <linux/seccomp.h>
+#include <stddef.h>
+
+// Answers the named call with a SECCOMP_RET_ action. The names are listed in filters.c.
+void Deny(const char* name, unsigned action);
+
+// Any other call raises SIGSYS.
+void AllowOnly(const unsigned* calls, size_t count);
+
+#endif  // TIDEMARK_TESTS_HAZARDS_FILTERS_H_
