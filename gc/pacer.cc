@@ -94,17 +94,23 @@ void Pacer::JudgeYoungCycle(const Outcome& outcome) {
   const double full_yield =
       Ratio(goal_bytes_ - std::min(goal_bytes_, live_after_full_), full_duration_);
   const bool paid = Ratio(outcome.reclaimed_bytes, outcome.duration) >= full_yield / 2;
-  poor_young_cycles_ = paid ? 0 : poor_young_cycles_ + 1;
-  if (paid) young_backoff_ = 1;
-  if (poor_young_cycles_ < 3) return;
+  // One may be slow by chance, but not nearly as slow as a long full cycle.
+  const bool hopeless = outcome.duration > std::max(full_duration_ / 2, 200 * kMillisecond);
+  poor_young_cycles_ = hopeless ? kMaxPoorYoungCycles : paid ? 0 : poor_young_cycles_ + 1;
+  if (poor_young_cycles_ == 0) young_backoff_ = 2;
+  if (poor_young_cycles_ < kMaxPoorYoungCycles) return;
   fulls_before_young_ = young_backoff_;
   young_backoff_ = std::min(2 * young_backoff_, 16);
 }
 
 void Pacer::Plan(const Outcome& outcome) {
   const size_t live = outcome.live_bytes;
-  const size_t headroom =
-      Scale(live_after_full_ + full_root_bytes_ / 2, outcome.tracked ? kGrowth : kUntrackedGrowth);
+  // A heap that is slow to mark, or that has no young cycles, is worth more room.
+  const double slowness =
+      Ratio(full_duration_, live_after_full_ + kMinHeadroom) / kUsualNanosecondsPerByte;
+  const double growth =
+      outcome.tracked ? std::clamp(kGrowth * slowness, kGrowth, kMaxGrowth) : kMaxGrowth;
+  const size_t headroom = Scale(live_after_full_ + full_root_bytes_ / 2, growth);
   const size_t least_goal = live + std::max(kMinNursery / 4, live / 16);
   goal_bytes_ =
       std::min(live_after_full_ + std::max(kMinHeadroom, headroom), outcome.ceiling_bytes);

@@ -61,8 +61,9 @@ class Pacer {
   static constexpr size_t kMinHeadroom = 48 * kMiB;
   static constexpr size_t kMinNursery = 16 * kMiB;
   static constexpr size_t kMaxNursery = 512 * kMiB;
-  // Without tracking there are no young cycles to make a tight heap cheap.
-  static constexpr double kGrowth = 0.55, kUntrackedGrowth = 1.25;
+  static constexpr double kGrowth = 0.55, kMaxGrowth = 1.25;
+  static constexpr double kUsualNanosecondsPerByte = 0.8;
+  static constexpr int kMaxPoorYoungCycles = 3;
   static constexpr double kMaxYoungSurvival = 0.5;
   static constexpr int64_t kIdleTime = 500 * kMillisecond;
   static constexpr int64_t kTimer = 10 * kSecond;
@@ -85,7 +86,7 @@ class Pacer {
   int64_t full_duration_ = 0;
   int64_t young_duration_ = 0;
   int poor_young_cycles_ = 0;  // In a row.
-  int young_backoff_ = 1;
+  int young_backoff_ = 2;
   int fulls_before_young_ = 0;
   int cancelled_in_a_row_ = 0;
 

@@ -83,8 +83,8 @@ Doubt TrackedMarking::Converge(Settings settings, Stats& stats, int64_t previous
         return scan_time > kStopBudget << kMaxStops ? kNotConverging : Doubt();
       }
       throttle_.Hurry();
-      if (scan_time > kLongPass) throttle_.Hurry();
     }
+    for (int64_t time = scan_time; time > kLongPass; time /= 2) throttle_.Hurry();
     previous = scan_time;
   }
   return {};

@@ -24,51 +24,51 @@ typedef struct tidemark_ref_queue tidemark_ref_queue;
 
 /* A limit of 0 means none. At the limit an allocation collects, then clears soft references, then
  * fails with ENOMEM. */
-tidemark_region *tidemark_region_register(const char *name, size_t limit_bytes, unsigned flags);
+tidemark_region* tidemark_region_register(const char* name, size_t limit_bytes, unsigned flags);
 
 /* The region's blocks live on until they are unreachable. EBUSY while a thread has entered it. */
-int tidemark_region_unregister(tidemark_region *region);
+int tidemark_region_unregister(tidemark_region* region);
 
 /* This thread's malloc and new now come from the region; NULL leaves. Returns the previous one. */
-tidemark_region *tidemark_region_enter(tidemark_region *region);
+tidemark_region* tidemark_region_enter(tidemark_region* region);
 
 /* ---- Allocation. free, realloc and malloc_usable_size work on these blocks. ---- */
 
 /* Describes a type of `size` bytes by the offsets of its pointers, which are multiples of 8. */
-const tidemark_layout *tidemark_layout_register(const char *name, size_t size,
-                                                const size_t *pointer_offsets, size_t count);
+const tidemark_layout* tidemark_layout_register(const char* name, size_t size,
+                                                const size_t* pointer_offsets, size_t count);
 
 /* Describes one `header` followed by any number of `element`s. */
-const tidemark_layout *tidemark_layout_register_tail(const char *name,
-                                                     const tidemark_layout *header,
-                                                     const tidemark_layout *element);
+const tidemark_layout* tidemark_layout_register_tail(const char* name,
+                                                     const tidemark_layout* header,
+                                                     const tidemark_layout* element);
 
 /* Zeroed, and scanned conservatively. */
-void *tidemark_alloc(tidemark_region *region, size_t size);
+void* tidemark_alloc(tidemark_region* region, size_t size);
 
 /* Not zeroed. Holds no pointers, and keeps no managed block alive. */
-void *tidemark_alloc_leaf(tidemark_region *region, size_t size);
+void* tidemark_alloc_leaf(tidemark_region* region, size_t size);
 
 /* Zeroed, and scanned precisely: `count` values, or a header and a tail of `count` elements. */
-void *tidemark_alloc_typed(tidemark_region *region, const tidemark_layout *layout, size_t count);
+void* tidemark_alloc_typed(tidemark_region* region, const tidemark_layout* layout, size_t count);
 
 /* ---- Roots. All private memory of the process is a root already. ---- */
 
 /* Adds a range, such as shared memory. Overlapping ranges are refused. */
-int tidemark_roots_register(const void *start, size_t size);
+int tidemark_roots_register(const void* start, size_t size);
 
 /* Skips a range, such as a large buffer of pixels, until it is freed or unmapped. */
-int tidemark_roots_exclude(const void *start, size_t size);
+int tidemark_roots_exclude(const void* start, size_t size);
 
 /* Undoes either. */
-int tidemark_roots_unregister(const void *start);
+int tidemark_roots_unregister(const void* start);
 
 /* Keeps a block whose pointer exists only in a pipe, a file or the kernel. Pins are counted. */
-int tidemark_pin(void *block);
-int tidemark_unpin(void *block);
+int tidemark_pin(void* block);
+int tidemark_unpin(void* block);
 
 /* The block is reachable up to this call, whatever the optimiser did. */
-void tidemark_keep_alive(const void *block);
+void tidemark_keep_alive(const void* block);
 
 /* ---- Cycles and reports ---- */
 
@@ -79,7 +79,7 @@ int tidemark_collect(void);
 int tidemark_collect_young(void);
 
 /* Writes a report file, after a leak scan if leaks are on. */
-int tidemark_report_write(const char *path);
+int tidemark_report_write(const char* path);
 
 /* ---- References and finalizers ---- */
 
@@ -90,34 +90,34 @@ typedef enum tidemark_ref_kind {
 } tidemark_ref_kind;
 
 /* `block` is any address in a managed block. The handle lives until it is destroyed. */
-tidemark_ref *tidemark_ref_create(void *block, tidemark_ref_kind kind);
+tidemark_ref* tidemark_ref_create(void* block, tidemark_ref_kind kind);
 
 /* The same, with `data` that the handle keeps alive, and a queue (or NULL) to join on clearing. */
-tidemark_ref *tidemark_ref_create_queued(void *block, tidemark_ref_kind kind,
-                                         tidemark_ref_queue *queue, void *data);
+tidemark_ref* tidemark_ref_create_queued(void* block, tidemark_ref_kind kind,
+                                         tidemark_ref_queue* queue, void* data);
 
 /* NULL once cleared; always for a phantom. */
-void *tidemark_ref_get(tidemark_ref *ref);
-void *tidemark_ref_data(tidemark_ref *ref);
-int tidemark_ref_cleared(tidemark_ref *ref);
+void* tidemark_ref_get(tidemark_ref* ref);
+void* tidemark_ref_data(tidemark_ref* ref);
+int tidemark_ref_cleared(tidemark_ref* ref);
 
 /* Also takes it off its queue. */
-void tidemark_ref_destroy(tidemark_ref *ref);
+void tidemark_ref_destroy(tidemark_ref* ref);
 
-tidemark_ref_queue *tidemark_ref_queue_create(void);
+tidemark_ref_queue* tidemark_ref_queue_create(void);
 
 /* Takes the oldest cleared reference, waiting up to `timeout_ms` (-1: for ever). EAGAIN if none. */
-tidemark_ref *tidemark_ref_queue_take(tidemark_ref_queue *queue, int timeout_ms);
+tidemark_ref* tidemark_ref_queue_take(tidemark_ref_queue* queue, int timeout_ms);
 
 /* EBUSY while a reference that was created with the queue still exists. */
-int tidemark_ref_queue_destroy(tidemark_ref_queue *queue);
+int tidemark_ref_queue_destroy(tidemark_ref_queue* queue);
 
 /* `run` is called once, on a thread of its own, when the block is unreachable. `data` is kept alive
  * until then. Registering again replaces it; NULL cancels. None runs at exit. */
-int tidemark_finalizer_register(void *block, void (*run)(void *block, void *data), void *data);
+int tidemark_finalizer_register(void* block, void (*run)(void* block, void* data), void* data);
 
 /* Runs the due finalizers of a TIDEMARK_REGION_MANUAL_FINALIZERS region. Returns how many. */
-long tidemark_finalizers_run(tidemark_region *region);
+long tidemark_finalizers_run(tidemark_region* region);
 
 /* ---- Statistics. Pass sizeof the struct: later releases add fields at the end. ---- */
 
@@ -146,8 +146,8 @@ typedef struct tidemark_region_stats {
   uint64_t reclaimed_blocks, reclaimed_bytes;
 } tidemark_region_stats;
 
-int tidemark_stats_get(tidemark_stats *stats, size_t size);
-int tidemark_region_stats_get(tidemark_region *region, tidemark_region_stats *stats, size_t size);
+int tidemark_stats_get(tidemark_stats* stats, size_t size);
+int tidemark_region_stats_get(tidemark_region* region, tidemark_region_stats* stats, size_t size);
 
 #ifdef __cplusplus
 }
