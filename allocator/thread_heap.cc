@@ -13,7 +13,7 @@ constexpr size_t kCarveBytes = 4 * kKiB;
 // A thread that has filled this much gets an arena that few others use, and huge pages.
 constexpr size_t kBusyThreadBytes = 2 * kMiB;
 // Larger blocks are often stacks or buffers that stay mostly untouched.
-constexpr size_t kMaxDenseBlock = 32 * kKiB;
+constexpr size_t kMaxDenseBlock = 8 * kKiB;
 
 void Enter(Span& span, Span::State state, int32_t countdown) {
   span.countdown_bias = span.used() - countdown;

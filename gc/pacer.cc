@@ -124,7 +124,7 @@ void Pacer::Plan(const Outcome& outcome) {
   const size_t full_runway = std::min(runway(full_duration_), room / 2);
   const size_t nursery = std::clamp(live_after_full_ / 8, kMinNursery, kMaxNursery);
   // What survives a young cycle stays until a full one, which needs room to run.
-  next_is_young_ = fulls_before_young_ == 0 && !expects_survivors() &&
+  next_is_young_ = outcome.tracked && fulls_before_young_ == 0 && !expects_survivors() &&
                    room >= (goal_bytes_ - std::min(goal_bytes_, live_after_full_)) / 2 &&
                    room >= 3 * nursery / 2;
   trigger_bytes_ = next_is_young_ ? live + nursery : goal_bytes_ - full_runway;

@@ -68,13 +68,21 @@ uint64_t FrozenHeap::WordAt(uintptr_t address) {
 void FrozenHeap::ForEachPointerIn(Block block, size_t bytes, Alignment alignment,
                                   PointerVisitor visit) {
   Range rest = Range::Sized(RangeOf(block).start, bytes);
-  const bool in_place = bytes <= kMaxSmallBlock && IsWritable(block);
+  const bool in_place = bytes <= kMaxSmallBlock && (protected_.empty() || IsWritable(block));
+  const auto& registered = process_.roots.registered();
+  // Too small for a jmp_buf, and for the filter to pay.
+  if (in_place && bytes <= 128 && alignment == Alignment::kWords && registered.empty()) {
+    for (uintptr_t slot = rest.start; slot + kWordBytes <= rest.end; slot += kWordBytes) {
+      const uintptr_t address = *At<const uintptr_t>(slot) & kAddressMask;
+      if (extent_.Contains(address)) Follow(address, slot, visit);
+    }
+    return;
+  }
   const auto scan = [&](Range part) {
     if (part.empty()) return;
     in_place ? ScanInPlace(At(part.start), part, alignment, visit)
              : ScanUsedParts(part, alignment, visit);
   };
-  const auto& registered = process_.roots.registered();
   const auto* entry =
       std::partition_point(registered.begin(), registered.end(),
                            [&](const auto& each) { return each.range.end <= rest.start; });
@@ -120,15 +128,18 @@ void FrozenHeap::ForEachRoot(Alignment alignment, absl::FunctionRef<void(int)> b
   }
 }
 
+void FrozenHeap::Follow(uintptr_t address, uintptr_t slot, PointerVisitor visit) const {
+  const uint32_t span = span_by_segment_[(address - extent_.start) / kSegmentBytes];
+  if (span == 0 || !spans_[span - 1].grid.blocks().Contains(address)) return;
+  visit({span - 1, static_cast<uint32_t>(spans_[span - 1].grid.IndexOf(address))}, slot);
+}
+
 void FrozenHeap::ScanInPlace(const void* copy, Range range, Alignment alignment,
                              PointerVisitor visit) const {
   const size_t shifts = alignment == Alignment::kWords ? 1 : kWordBytes;
   for (size_t shift = 0; shift < std::min(shifts, range.size()); ++shift) {
     const auto follow = [&](uintptr_t address, size_t word) {
-      const uint32_t span = span_by_segment_[(address - extent_.start) / kSegmentBytes];
-      if (span == 0 || !spans_[span - 1].grid.blocks().Contains(address)) return;
-      const auto index = static_cast<uint32_t>(spans_[span - 1].grid.IndexOf(address));
-      visit({span - 1, index}, range.start + shift + word * kWordBytes);
+      Follow(address, range.start + shift + word * kWordBytes, visit);
     };
     filter_.ForEachCandidate(static_cast<const char*>(copy) + shift,
                              (range.size() - shift) / kWordBytes, extent_, follow);

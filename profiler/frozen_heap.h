@@ -64,6 +64,7 @@ class FrozenHeap {
   };
 
   uint64_t WordAt(uintptr_t address);
+  void Follow(uintptr_t address, uintptr_t slot, PointerVisitor visit) const;
   void ScanInPlace(const void* copy, Range range, Alignment alignment, PointerVisitor visit) const;
   void ScanThroughKernel(Range range, Alignment alignment, PointerVisitor visit);
   void ScanUsedParts(Range range, Alignment alignment, PointerVisitor visit);

@@ -55,13 +55,21 @@ void LeakScan::Reach(Block block, SiteId holder) {
   uint8_t& state = heap_.StateOf(block);
   if (state != 0) return;
   state = kReachable;
-  __builtin_prefetch(At(heap_.RangeOf(block).start));
+
   stack_.PushBack({block, holder});
 }
 
 void LeakScan::DrainReachable(Holder root) {
-  while (!stack_.empty()) {
-    const Pending next = stack_.PopBack();
+  // A block waits here between its prefetch and its scan.
+  std::array<Pending, 16> waiting;
+  for (size_t oldest = 0, newest = 0; oldest != newest || !stack_.empty();) {
+    while (newest - oldest < waiting.size() && !stack_.empty()) {
+      const Range range =
+          heap_.RangeOf((waiting[newest++ % waiting.size()] = stack_.PopBack()).block);
+      __builtin_prefetch(At(range.start));
+      __builtin_prefetch(At(range.end - 1));
+    }
+    const Pending next = waiting[oldest++ % waiting.size()];
     if (!heap_.IsAllocated(next.block)) continue;
     const Trailer trailer = heap_.TrailerOf(next.block);
     ScanResult::OfSite& site = result_.sites[trailer.site];

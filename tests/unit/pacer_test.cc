@@ -102,7 +102,8 @@ TEST(PacerTest, FullCyclesRunAloneWhereYoungOnesDoNotPay) {
 TEST(PacerTest, WithoutTrackingAllCyclesAreFull) {
   Simulation run({.live_bytes = 100 * kMiB, .tracked = false});
   run.Run(10 * kSecond);
-  EXPECT_TRUE(run.young_cycles == 0 && run.full_cycles > 10);
+  EXPECT_TRUE(run.young_cycles == 0 && run.full_cycles > 10 && run.full_cycles < 100)
+      << run.full_cycles;
   EXPECT_LT(run.peak_bytes, 250 * kMiB);
 }
 
