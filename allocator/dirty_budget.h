@@ -49,7 +49,6 @@ class DirtyBudget {
   }
 
   bool purged_recently() const { return recently_purged_.get() != 0; }
-  bool has_earned() const { return earned_.get() != 0; }
 
  private:
   Relaxed<size_t> floor_{kFloorBytes};

@@ -1,24 +1,11 @@
 #include "gc/collector.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "gc/cycle_log.h"
-#include "gc/host_thread.h"
 #include "gc/memory_limit.h"
 
 namespace tidemark {
-
-namespace {
-
-// A thread that is ahead of the collector gives it one slice of time for each step that it
-// allocates.
-constexpr int64_t kSlice = 200 * kMicrosecond;
-constexpr int64_t kTimerSlack = 50 * kMicrosecond;
-constexpr size_t kStepBytes = 32 * kKiB;
-constexpr int kMaxTriesAtLimit = 200;
-
-}  // namespace
 
 Collector::Collector(Heap& malloc_heap, RootRegistry& registry, MetadataArena& root_memory,
                      const CollectorOptions& options)
@@ -59,108 +46,6 @@ Region* Collector::Register(const RegionSettings& settings) {
   // Not later: creating a thread takes locks that one waiting for a cycle might hold.
   if (first && region != nullptr) Run([&] { StartWorkers(); });
   return region;
-}
-
-void* Collector::Allocate(Mutator& mutator, Region& region, const Shape& shape, size_t bytes,
-                          size_t alignment) {
-  if (bytes > kMaxBlock) return nullptr;
-  bytes += shape.padding;
-  void* block = mutator.Allocate(region, shape, bytes, alignment);
-  if (block == nullptr) block = AllocateAfterCycles(mutator, region, shape, bytes, alignment);
-  if (const size_t taken = mutator.TakeUnpacedBytes()) Pace(region, taken);
-  return block;
-}
-
-void Collector::Pace(const Region& region, size_t bytes) {
-  const bool due = heap_.used_bytes() >= trigger_bytes_.get() || region.IsNearLimit();
-  if (due && !woken_.get() && !woken_.exchange(true)) thread_.Wake();
-  const size_t steps = DivideUp(bytes, kStepBytes);
-  for (size_t slices = 0; slices < steps * throttle_.SlicesOwed(heap_.used_bytes()); ++slices) {
-    this_host_thread.wants_to_run = true;
-    const int64_t deadline = os::Now() + kSlice;
-    // A timer wakes this thread on its own core. The collector would wake it on the collector's.
-    if (!engine_->cycles.marking().Help(deadline)) os::Sleep(kSlice - kTimerSlack);
-    this_host_thread.wants_to_run = false;
-  }
-}
-
-void* Collector::AllocateAfterCycles(Mutator& mutator, Region& region, const Shape& shape,
-                                     size_t bytes, size_t alignment) {
-  const size_t limit = region.settings().limit_bytes;
-  if ((limit != 0 && bytes > limit) || bytes > heap_.window().size()) return nullptr;
-  // Other threads may take the room that a cycle makes. That is no reason to fail, so cycles go on
-  // for as long as each leaves enough.
-  const auto try_after = [&](absl::FunctionRef<bool()> cycle) -> void* {
-    for (int tries = limit != 0 ? kMaxTriesAtLimit : 2; tries > 0; --tries) {
-      const uint64_t reclaimed = region.reclaimed_bytes.get();
-      bool collected = false;
-      WaitAtCallSite([&] { return Run([&] { collected = cycle(); }); });
-      if (void* block = mutator.Allocate(region, shape, bytes, alignment)) return block;
-      if (!collected || region.reclaimed_bytes.get() == reclaimed) break;
-      if (limit != 0 && region.live_bytes.get() + BlockBytesFor(bytes, alignment) > limit) break;
-    }
-    return nullptr;
-  };
-  mutator.RetireCursors();
-  uint64_t asked_after = cycles_begun_;
-  for (const bool young : {true, false}) {
-    const auto cycle = [&] {
-      return CatchUp(std::exchange(asked_after, cycles_begun_ + 1), young, "limit");
-    };
-    if (void* block = try_after(cycle)) return block;
-    asked_after = cycles_begun_;
-  }
-  for (uint32_t eighths = 1; eighths <= SoftPressure::kAll && references_.any(); eighths *= 2) {
-    const SoftPressure soft{eighths,
-                            eighths < SoftPressure::kAll && limit != 0 ? &region : nullptr};
-    const auto cycle = [&] { return !RunCycle("limit", {.soft = soft}).doubt; };
-    if (void* block = try_after(cycle)) return block;
-  }
-  // The kernel's limit may be on address space, which dirty memory still takes up.
-  heap_.pages().space.UnmapAllFree();
-  malloc_heap_.pages().space.UnmapAllFree();
-  return mutator.Allocate(region, shape, bytes, alignment);
-}
-
-void Collector::Free(ManagedBlock block) {
-  ManagedSpan& span = *block.span;
-  Locked locked(span.shard->lock());
-  registry_.OnFreed(block.range());
-  if (span.attachments != nullptr) references_.OnFreed(block);
-  if (options_.verify && engine_ != nullptr && engine_->cycles.verifier() != nullptr) {
-    engine_->cycles.verifier()->ExcuseFreedBlock(block);
-  }
-  heap_.Free(block);
-}
-
-void* Collector::Reallocate(Mutator& mutator, ManagedBlock block, size_t live_bytes, size_t bytes) {
-  const ManagedSpan& span = *block.span;
-  const Shape& shape = *span.shape;
-  // Volatile: the optimiser must not keep only `block`, which holds nothing alive.
-  void* volatile old = At(block.range().start);
-  const size_t usable = span.usable_bytes();
-  if (bytes <= usable && (bytes >= usable / 2 || usable < 2 * kMinAlignment)) {
-    if (shape.zeroed && bytes < live_bytes)
-      std::memset(static_cast<char*>(old) + bytes, 0, live_bytes - bytes);
-    return old;
-  }
-  // Big blocks are rounded so finely that growing by small steps would take quadratic time.
-  const size_t roomy = bytes > usable && bytes > kMaxSmallBlock ? usable + usable / 8 : 0;
-  Region& region = span.shard->region();
-  void* moved = roomy > bytes ? mutator.Allocate(region, shape, roomy, kMinAlignment) : nullptr;
-  if (moved == nullptr) moved = Allocate(mutator, region, shape, bytes);
-  if (moved == nullptr) return bytes <= usable ? old : nullptr;
-  std::memcpy(moved, old, std::min(live_bytes, bytes));
-  const ManagedBlock target = heap_.BlockAt(AddressOf(moved));
-  if (references_.any() && !references_.Move(block, target)) {
-    Free(target);
-    return nullptr;
-  }
-  registry_.Pin(AddressOf(moved), registry_.OnFreed(block.range()));
-  Free(block);
-  old = nullptr;
-  if (const size_t taken = mutator.TakeUnpacedBytes()) Pace(region, taken);
-  return moved;
 }
 
 bool Collector::Collect(bool young) {

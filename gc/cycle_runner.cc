@@ -32,7 +32,7 @@ CycleRunner::Result CycleRunner::Run(const Request& request) {
   Snapshot snapshot(process_);
   const bool track = ShouldTrack(request);
   cycle_ = heap_.BeginCycle(request.young && track && tracked_.allows_young());
-  result.weakened = references_.WeakenSoft(request.soft);
+  references_.WeakenSoft(request.soft);
 
   result.doubt = Mark(request, track, snapshot, stats);
   throttle_.EndHurry();

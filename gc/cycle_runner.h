@@ -44,7 +44,6 @@ class CycleRunner {
     Doubt doubt;
     Stats stats;
     size_t root_bytes = 0;
-    size_t weakened = 0;
   };
 
   CycleRunner(Process& process, References& references, Throttle& throttle, Notes& notes,

@@ -48,18 +48,16 @@ bool Finalizers::StartThread() {
   return has_thread_ = true;
 }
 
-bool Finalizers::StopThread() {
-  if (!has_thread_) return true;
+void Finalizers::StopThread() {
   Order expected = kWork;
-  if (IsTheirThread() || !order_.compare_exchange_strong(expected, kStop)) return false;
+  if (!has_thread_ || IsTheirThread() || !order_.compare_exchange_strong(expected, kStop)) return;
   ++calls_;
   os::Wake(calls_);
   for (const int64_t deadline = os::Now() + kSecond; order_ == kStop && os::Now() < deadline;)
     os::Sleep(100 * kMicrosecond);
-  if (expected = kStop; order_.compare_exchange_strong(expected, kWork)) return false;
+  if (expected = kStop; order_.compare_exchange_strong(expected, kWork)) return;
   JoinWholly(thread_, thread_id_);
   has_thread_ = false;
-  return true;
 }
 
 bool Finalizers::TakesOrderToStop() {

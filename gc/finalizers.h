@@ -33,8 +33,9 @@ class Finalizers {
   void Halt() { halted_.set(true); }
 
   bool StartThread();  // Callers take turns.
-  // False if a finalizer kept the thread busy: it may be waiting for the caller.
-  bool StopThread();
+  // Gives up after a second: a finalizer may be waiting for the caller.
+  void StopThread();
+  int thread_id() const { return has_thread_ ? static_cast<int>(thread_id_) : 0; }
   bool has_thread() const { return has_thread_; }
   bool IsTheirThread() const { return has_thread_ && pthread_equal(pthread_self(), thread_) != 0; }
   void ResetAfterFork();

@@ -14,7 +14,7 @@ Doubt MarkFromAllRoots(Process& process, Marking& marking, Verifier* verifier) {
   Marker& marker = marking.first_marker();
   marker.AddRegisters(process.world.registers());
   for (const RootRange& root : process.roots.ranges()) {
-    process.roots.ForEachUsed(root, [&](Range used) { marker.AddRoots(*root.mapping, used); });
+    process.roots.ForEachUsed(root, [&](Range used) { marker.AddRoots(root, used); });
   }
   marking.Drain(WorkerPool::kMaxWorkers);
   if (!marking.doubt() && verifier != nullptr) verifier->Check(marking.cycle(), nullptr);

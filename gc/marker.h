@@ -10,10 +10,10 @@
 #include "gc/managed_heap.h"
 #include "gc/mark_cache.h"
 #include "gc/mark_stacks.h"
-#include "gc/memory_map.h"
 #include "gc/memory_reader.h"
 #include "gc/proc_files.h"
 #include "gc/remembered_set.h"
+#include "gc/roots.h"
 #include "gc/word_filter.h"
 
 namespace tidemark {
@@ -52,8 +52,8 @@ class Marker {
   // These three gather work, and Publish then hands it to all markers.
   void AddRegisters(std::span<const uintptr_t> words);
   void AddCards(Range cards);
-  void AddRoots(const Mapping& mapping, Range words) {
-    PushForKernel(MarkEntry::Of(MarkEntry::kRoots, words, mapping.generated_code));
+  void AddRoots(const RootRange& root, Range words) {
+    PushForKernel(MarkEntry::Of(MarkEntry::kRoots, words, root.is_code()));
   }
   void Publish();
 

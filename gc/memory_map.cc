@@ -32,6 +32,7 @@ void MemoryMap::AddLine(std::string_view line) {
     while (!line.empty()) {
       const std::string_view flag = TakeField(line);
       if (flag == "dc") mappings_.back().not_forked = true;
+      if (flag == "ht") mappings_.back().from_huge_pool = true;
       if (flag == "wf") mappings_.back().wiped_on_fork = true;
     }
   }

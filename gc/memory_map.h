@@ -23,6 +23,7 @@ struct Mapping {
   // Known only from smaps.
   bool not_forked = false;
   bool wiped_on_fork = false;
+  bool from_huge_pool = false;  // When the pool runs out, a write takes the page from the child.
 };
 
 // The process's mappings, in order of address.

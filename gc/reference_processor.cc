@@ -12,25 +12,21 @@ constexpr int kOpenRounds = 4;
 
 }  // namespace
 
-size_t ReferenceProcessor::WeakenSoft(SoftPressure pressure) {
-  if (pressure.eighths == 0 || !references_.any()) return 0;
+void ReferenceProcessor::WeakenSoft(SoftPressure pressure) {
+  if (pressure.eighths == 0 || !references_.any()) return;
   int64_t newest = kNever;
   if (pressure.eighths < SoftPressure::kAll) {
     Vector<int64_t> times(heap_.metadata());
     ForEachSoft(pressure.region, [&](Attachment& soft) { times.PushBack(soft.last_used.get()); });
-    if (times.empty()) return 0;
+    if (times.empty()) return;
     int64_t* last = &times[(times.size() - 1) * pressure.eighths / SoftPressure::kAll];
     std::nth_element(times.begin(), last, times.end());
     newest = *last;
   }
-  size_t count = 0;
   references_.any_weakened_ = true;
   ForEachSoft(pressure.region, [&](Attachment& soft) {
-    if (soft.last_used.get() > newest) return;
-    soft.PointAt(soft.address(), /*hide=*/true);
-    ++count;
+    if (soft.last_used.get() <= newest) soft.PointAt(soft.address(), /*hide=*/true);
   });
-  return count;
 }
 
 void ReferenceProcessor::CloseGate(Cycle cycle) {

@@ -32,8 +32,8 @@ class ReferenceProcessor {
   ReferenceProcessor(References& references, WorkerPool& workers)
       : references_(references), heap_(references.heap_), workers_(workers) {}
 
-  // Before marking. A soft reference is a root, unless this hides it. Says how many it hid.
-  size_t WeakenSoft(SoftPressure pressure);
+  // Before marking. A soft reference is a root, unless this hides it.
+  void WeakenSoft(SoftPressure pressure);
 
   // In the stop that ends marking, or that takes its snapshot.
   void CloseGate(Cycle cycle);

@@ -30,6 +30,7 @@ Roots::Roots(const ProcFiles& proc, const World& world, RootRegistry& registry,
       registered_(managed_pages.metadata),
       dead_stacks_(managed_pages.metadata),
       own_stacks_(managed_pages.metadata),
+      code_(managed_pages.metadata),
       holes_(managed_pages.metadata),
       ranges_(managed_pages.metadata) {}
 
@@ -39,11 +40,28 @@ Doubt Roots::Resurvey() { return Read(proc_.maps, /*stopped=*/false); }
 Doubt Roots::Read(const File& maps, bool stopped) {
   if (Doubt doubt = map_.Read(maps)) return doubt;
   registry_.CopyEntries(stopped ? &map_ : nullptr, registered_);
+  if (stopped) NoteCode();
   dead_stacks_.Clear();
   for (const StoppedThread& thread : world_.threads()) NoteDeadStack(thread, stopped);
   own_stacks_.Clear();
   OwnThread::ForEach([&](int, Range stack) { own_stacks_.PushBack(stack); });
   return registered_.lost_elements() ? kOutOfMemory : Doubt();
+}
+
+void Roots::NoteCode() {
+  Vector<Range> code(managed_pages_.metadata);
+  const Range* earlier = code_.begin();
+  for (const Mapping& mapping : map_) {
+    if (!mapping.may_hold_roots || mapping.file_backed) continue;
+    if (mapping.generated_code) code.PushBack(mapping.range);
+    while (earlier != code_.end() && earlier->end <= mapping.range.start) ++earlier;
+    for (const Range* each = earlier;
+         !mapping.generated_code && each != code_.end() && each->start < mapping.range.end;
+         ++each) {
+      code.PushBack(each->Intersect(mapping.range));
+    }
+  }
+  code_.Swap(code);
 }
 
 // What lies below the stack pointer is dead only on a thread's own stack. A fiber's or a signal
@@ -95,7 +113,13 @@ Doubt Roots::ListRanges(MallocHeap malloc_heap) {
       if (!entry.excluded && !part.empty()) ranges_.PushBack({part, &mapping});
     }
   }
-  return ranges_.lost_elements() || holes_.lost_elements() ? kOutOfMemory : Doubt();
+  for (const Range code : code_) {
+    const Mapping* mapping = map_.Find(code.start);
+    if (mapping == nullptr || mapping->generated_code || !mapping->may_hold_roots) continue;
+    ranges_.PushBack({code.Intersect(mapping->range), mapping, /*former_code=*/true});
+  }
+  return code_.lost_elements() || ranges_.lost_elements() || holes_.lost_elements() ? kOutOfMemory
+                                                                                    : Doubt();
 }
 
 void Roots::AddWithoutHoles(Range range, const Mapping& mapping) {

@@ -19,6 +19,10 @@ namespace tidemark {
 struct RootRange {
   Range range;
   const Mapping* mapping;
+  // Listed a second time: generated code that is not executable just now, as while it is patched.
+  bool former_code = false;
+
+  bool is_code() const { return former_code || mapping->generated_code; }
 };
 
 // Works out which memory holds roots: all that is private or registered, less the library's own
@@ -47,6 +51,7 @@ class Roots {
  private:
   Doubt Read(const File& maps, bool stopped);
   void NoteDeadStack(const StoppedThread& thread, bool stopped);
+  void NoteCode();
   void AddWithoutHoles(Range range, const Mapping& mapping);
 
   const ProcFiles& proc_;
@@ -59,6 +64,7 @@ class Roots {
   Vector<RootRegistry::Entry> registered_;
   Vector<Range> dead_stacks_;
   Vector<Range> own_stacks_;
+  Vector<Range> code_;  // Executable at some stop, and mapped at each since.
   Vector<Range> holes_;
   Vector<RootRange> ranges_;
 };

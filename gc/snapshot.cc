@@ -30,7 +30,8 @@ void KillCopy() {
 }
 
 bool IsWithheld(const Mapping& mapping) {
-  return mapping.may_hold_roots && (mapping.not_forked || mapping.wiped_on_fork);
+  return mapping.may_hold_roots &&
+         (mapping.not_forked || mapping.wiped_on_fork || mapping.from_huge_pool);
 }
 
 bool Advise(const Mapping& mapping, int if_not_forked, int if_wiped) {
@@ -127,7 +128,8 @@ Doubt Snapshot::Clone(absl::FunctionRef<void()> in_stop,
 void Snapshot::LiftWithholding() {
   const bool may_lend = !process_.proc.CountsPinnedPages();
   for (const Mapping& mapping : process_.roots.map()) {
-    if (!IsWithheld(mapping) || (may_lend && Advise(mapping, MADV_DOFORK, MADV_KEEPONFORK)))
+    if (!IsWithheld(mapping) ||
+        (may_lend && !mapping.from_huge_pool && Advise(mapping, MADV_DOFORK, MADV_KEEPONFORK)))
       continue;
     PageMap(process_.proc.pagemap).ForEachUsed(mapping.range, mapping.file_backed, [&](Range used) {
       saved_.PushBack(used);
@@ -187,7 +189,7 @@ Doubt Snapshot::CheckAllWasInherited() {
   if (Doubt doubt = own.Read(process_.proc.smaps)) return doubt;
   for (const Mapping& mapping : process_.roots.map()) {
     const Mapping* inherited = own.Find(mapping.range.start);
-    if (mapping.may_hold_roots && (inherited == nullptr || inherited->wiped_on_fork))
+    if (mapping.may_hold_roots && (inherited == nullptr || IsWithheld(*inherited)))
       return kIncomplete;
   }
   return {};

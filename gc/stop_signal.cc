@@ -160,7 +160,7 @@ bool AwaitParked(uint32_t count, int64_t deadline) {
 
 const ParkedThread* FirstParked() { return parked; }
 
-void ReleaseAll() {
+uint32_t ReleaseAll() {
   ParkedThread* first = parked.exchange(&closed);
   uint32_t count = 0;
   for (const ParkedThread* thread = first; thread != nullptr; thread = thread->next) ++count;
@@ -171,6 +171,7 @@ void ReleaseAll() {
   while (first != nullptr) std::exchange(first, first->next)->released = true;
   ++releases;
   os::Wake(releases);
+  return count;
 }
 
 uint32_t LateArrivals() { return late_arrivals; }

@@ -38,7 +38,8 @@ int Send(int process_id, int thread_id);
 // False if the deadline came first.
 bool AwaitParked(uint32_t count, int64_t deadline);
 const ParkedThread* FirstParked();
-void ReleaseAll();
+// Says how many.
+uint32_t ReleaseAll();
 
 // Counts the threads that got the signal after their stop was given up.
 uint32_t LateArrivals();

@@ -56,7 +56,7 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
   __builtin_prefetch(&span.span->page);
   shard.lock().LetOthersGoFirst();
   Locked locked(shard.lock());
-  const bool all_dead = span.live_map->live_blocks(cycle) == 0 && !(cycle.young && span.has_old);
+  const bool all_dead = span.live_map->live_bytes(cycle) == 0 && !(cycle.young && span.has_old);
   for (size_t word = 0; word < span.words(); ++word) {
     BlockBits& bits = span.bits()[word];
     const uint64_t live = all_dead ? 0 : span.LiveBits(cycle, word);

@@ -26,7 +26,14 @@ void Verifier::Check(Cycle cycle, const Cards* cards) {
   while (!stack_.empty()) {
     const ManagedBlock block = stack_.PopBack();
     if (block.span->shape->kind == Shape::Kind::kLeaf) continue;
-    Scan(block.span->PointerWords(block.index), block);
+    const Range words = block.span->PointerWords(block.index);
+    if (words.size() <= kMaxSmallBlock) {
+      Scan(words, block);
+      continue;
+    }
+    PageMap(process_.proc.pagemap)
+        .ForEachUsed(words.Outward(os::PageBytes()), /*file_backed=*/false,
+                     [&](Range used) { Scan(used.Intersect(words), block); });
   }
   visited_.Clear();
 }
@@ -49,7 +56,7 @@ void Verifier::Scan(Range words, ManagedBlock holder) {
       for (const uintptr_t address :
            {word & kAddressMask, may_be_scrambled ? Unscramble(word, guard) : 0}) {
         if (!window.Contains(address)) continue;
-        if (holder ? shape.PointerMask((slot - words.start) / kWordBytes, 1) != 0
+        if (holder ? shape.PointerMask((slot - holder.range().start) / kWordBytes, 1) != 0
                    : !free_blocks.IsFree(slot)) {
           Reach(address, slot, holder);
         }

@@ -51,8 +51,23 @@ Doubt World::Stop() {
     const uint32_t late_arrivals = stop_signal::LateArrivals();
     const Doubt doubt = TryStop(patience);
     if (doubt.why() != kThreadIsLate.why() || patience > kPatience) return doubt;
-    if (!stop_signal::AwaitLateArrival(late_arrivals, os::Now() + kLatenessLimit)) return doubt;
+    if (!AwaitLateThread(late_arrivals)) return doubt;
   }
+}
+
+// It may also have parked at the last moment, or be ending.
+bool World::AwaitLateThread(uint32_t late_arrivals) const {
+  if (released_ > Count(Status::kParked)) return true;
+  const auto has_ended = [&](const Known& thread) {
+    return thread.status == Status::kSignalled && Probe(thread.id) != Status::kSignalled;
+  };
+  for (const int64_t deadline = os::Now() + kLatenessLimit; os::Now() < deadline;) {
+    if (stop_signal::AwaitLateArrival(late_arrivals, os::Now() + kFirstPatience) ||
+        std::any_of(known_.begin(), known_.end(), has_ended)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 Doubt World::TryStop(int64_t patience) {
@@ -85,7 +100,7 @@ void World::Resume() {
   pauses_.Add(os::Now() - stopped_at_);
   stopping = 0;
   if (execs_in_progress != 0) os::Wake(stopping);
-  stop_signal::ReleaseAll();
+  released_ = stop_signal::ReleaseAll();
 }
 
 // A listing can miss threads while others start or end, so only the kernel's count is proof.
@@ -245,13 +260,14 @@ void World::Record(const ParkedThread& thread) {
                      signal_stack.Contains(stack_pointer), registers_.size()});
 }
 
-size_t World::CountHostThreads() {
+size_t World::CountHostThreads(int ignored) {
   size_t own = 0;
   OwnThread::ForEach([&](int, Range) { ++own; });
   const size_t all = CountAllThreads();
   if (ListThreads() || listed_.size() != all) return SIZE_MAX;
-  const size_t deaf = std::count_if(listed_.begin(), listed_.end(),
-                                    [&](int id) { return Probe(id) == Status::kDeaf; });
+  const size_t deaf = std::count_if(listed_.begin(), listed_.end(), [&](int id) {
+    return id == ignored || Probe(id) == Status::kDeaf;
+  });
   return all - own - deaf;
 }
 

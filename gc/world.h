@@ -45,8 +45,8 @@ class World {
   // Moves the calling thread to one of them.
   void LeaveBusyCores() const { os::LeaveCores(busy_cores_); }
 
-  // Threads of the host that can still run code. Works at any time; zero means none for sure.
-  size_t CountHostThreads();
+  // Threads that can still run the host's code, without `ignored`. At any time, and never too few.
+  size_t CountHostThreads(int ignored);
 
   // A stop signal that is pending at an exec would kill the new program. These bracket one.
   static void HoldOffStops();
@@ -60,6 +60,7 @@ class World {
     Status status;
   };
 
+  bool AwaitLateThread(uint32_t late_arrivals) const;
   Doubt TryStop(int64_t patience);
   Doubt ParkAll(int64_t patience);
   Doubt ListThreads();
@@ -82,6 +83,7 @@ class World {
   size_t running_threads_ = 0;
   os::CoreSet busy_cores_{};
   int64_t stopped_at_ = 0;
+  size_t released_ = 0;  // By the last Resume.
   Pauses pauses_;
 };
 

@@ -30,11 +30,26 @@ Doubt WrittenCards::Collect(Cycle cycle, Arm arm) {
       return doubt;
     }
   }
+  CollectNewCode();
   for (const Mapping& mapping : process_.roots.map()) {
     if (!mapping.range.Overlaps(process_.heap.window())) continue;
     if (Doubt doubt = CollectFromHeap(mapping, cycle, arm)) return doubt;
   }
   return cards_.lost_any() ? kOutOfMemory : Doubt();
+}
+
+// Making a card executable is no write, but its last scan saw only the aligned words.
+void WrittenCards::CollectNewCode() {
+  Vector<Range> code(process_.heap.metadata());
+  const Range* known = known_code_.begin();
+  for (const RootRange& root : process_.roots.ranges()) {
+    if (!root.mapping->generated_code || TrackedPart(root).empty()) continue;
+    code.PushBack(root.range);
+    while (known != known_code_.end() && known->end <= root.range.start) ++known;
+    if (known != known_code_.end() && known->Contains(root.range)) continue;
+    process_.roots.ForEachUsed(root, [&](Range used) { cards_.pending.Add(used); });
+  }
+  known_code_.Swap(code);
 }
 
 Doubt WrittenCards::CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm) {
@@ -90,8 +105,7 @@ void WrittenCards::AddWritten(const ManagedSpan& span, Range part) {
 
 void WrittenCards::HandPendingTo(Marker& marker) {
   for (const RootRange& root : process_.roots.ranges()) {
-    TakeRuns(cards_.pending, TrackedPart(root),
-             [&](Range run) { marker.AddRoots(*root.mapping, run); });
+    TakeRuns(cards_.pending, TrackedPart(root), [&](Range run) { marker.AddRoots(root, run); });
   }
 
   TakeRuns(cards_.pending, process_.heap.pages().space.extent(),
@@ -102,18 +116,20 @@ void WrittenCards::HandUntrackedTo(Marker& marker) const {
   for (const RootRange& root : process_.roots.ranges()) {
     const Range tracked = TrackedPart(root);
     if (tracked.empty()) {
-      marker.AddRoots(*root.mapping, root.range);
+      process_.roots.ForEachUsed(root, [&](Range used) { marker.AddRoots(root, used); });
       continue;
     }
     for (const Range end :
          {Range{root.range.start, tracked.start}, Range{tracked.end, root.range.end}}) {
-      if (!end.empty()) marker.AddRoots(*root.mapping, end);
+      if (!end.empty()) marker.AddRoots(root, end);
     }
   }
 }
 
 Range WrittenCards::TrackedPart(const RootRange& root) const {
-  return root.mapping->may_hold_roots ? root.range.Inward(cards_.pending.card_bytes()) : Range{};
+  return root.mapping->may_hold_roots && !root.former_code
+             ? root.range.Inward(cards_.pending.card_bytes())
+             : Range{};
 }
 
 }  // namespace tidemark

@@ -21,15 +21,21 @@ class WrittenCards {
   };
 
   WrittenCards(Process& process, WriteTracker& tracker, Cards& cards)
-      : process_(process), tracker_(tracker), cards_(cards), written_(process.heap.metadata()) {}
+      : process_(process),
+        tracker_(tracker),
+        cards_(cards),
+        written_(process.heap.metadata()),
+        known_code_(process.heap.metadata()) {}
 
   // The roots are listed, and no marking is outstanding.
   Doubt Collect(Cycle cycle, Arm arm);
   void HandPendingTo(Marker& marker);
-  // Roots that cannot be tracked: shared memory, and the parts of cards at the ends of ranges.
+  // Roots that are not tracked: shared memory, former code, and parts of cards at the ends of
+  // ranges.
   void HandUntrackedTo(Marker& marker) const;
 
  private:
+  void CollectNewCode();
   Doubt CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm);
   void AddWritten(const ManagedSpan& span, Range part);
   Range TrackedPart(const RootRange& root) const;
@@ -38,6 +44,7 @@ class WrittenCards {
   WriteTracker& tracker_;
   Cards& cards_;
   Vector<Range> written_;
+  Vector<Range> known_code_;  // At the last call of Collect.
 };
 
 }  // namespace tidemark

@@ -109,7 +109,7 @@ void FrozenHeap::ForEachRoot(Alignment alignment, absl::FunctionRef<void(int)> b
       if ((thread != 0 ? kThreads : global ? kGlobals : kOther) != wanted) continue;
       begin(thread);
       process_.roots.ForEachUsed(root, [&](Range used) {
-        ScanThroughKernel(used, mapping.generated_code ? Alignment::kAnyByte : alignment, visit);
+        ScanThroughKernel(used, root.is_code() ? Alignment::kAnyByte : alignment, visit);
       });
     }
   };

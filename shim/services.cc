@@ -18,6 +18,7 @@ namespace tidemark {
 namespace services {
 namespace {
 
+constexpr int64_t kFinalizerPatience = 2 * kSecond;
 constexpr int64_t kKeeperPeriod = 20 * kMillisecond;
 
 // Not a Lock: its holder waits for the collector, and so must be able to stop.
@@ -55,9 +56,12 @@ void* ExitAfterLastHostThread(void*) {
     size_t threads = SIZE_MAX;
     WaitAtCallSite([&] {
       os::Sleep(kKeeperPeriod);
-      return collector.Run([&] { threads = collector.process().world.CountHostThreads(); });
+      return collector.Run([&] {
+        threads = collector.process().world.CountHostThreads(
+            collector.references().finalizers().thread_id());
+      });
     });
-    if (threads <= (collector.references().finalizers().has_thread() ? 2 : 1)) std::exit(0);
+    if (threads <= 1) std::exit(0);
   }
 }
 
@@ -172,18 +176,29 @@ bool StartFinalizerThread() {
   return finalizers.StartThread();
 }
 
-void WithoutOwnThreads(absl::FunctionRef<void()> call) {
+bool WithoutOwnThreads(absl::FunctionRef<void()> call) {
   Runtime& runtime = Runtime::Existing();
   Collector* collector = runtime.collector;
-  // Without the mutex: a finalizer that is running may need it.
-  if (collector == nullptr || !collector->references().finalizers().StopThread()) return call();
-  const Exclusive exclusive;
-  if (running.exchange(false)) {
-    if (runtime.profiler != nullptr) runtime.profiler.load()->Stop();
-    collector->Stop();
+  if (collector == nullptr) {
+    call();
+    return true;
   }
-  call();
-  StartThreads();
+  Finalizers& finalizers = collector->references().finalizers();
+  for (const int64_t deadline = os::Now() + kFinalizerPatience; os::Now() < deadline;
+       os::Sleep(kMillisecond)) {
+    // Without the mutex: a finalizer that is running may need it.
+    finalizers.StopThread();
+    const Exclusive exclusive;
+    if (finalizers.has_thread() && !finalizers.IsTheirThread()) continue;
+    if (running.exchange(false)) {
+      if (runtime.profiler != nullptr) runtime.profiler.load()->Stop();
+      collector->Stop();
+    }
+    call();
+    StartThreads();
+    return true;
+  }
+  return false;
 }
 
 void OnMainThreadEnd() {

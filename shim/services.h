@@ -17,8 +17,9 @@ Profiler* GetProfiler();
 
 bool StartFinalizerThread();
 
-// Runs `call` while none of our threads exists.
-void WithoutOwnThreads(absl::FunctionRef<void()> call);
+// Runs `call` while no other thread of ours exists. False, without the call, if a finalizer would
+// not end.
+bool WithoutOwnThreads(absl::FunctionRef<void()> call);
 
 // Our threads would keep the process going after the last of the host's has ended.
 void OnMainThreadEnd();

@@ -1,5 +1,6 @@
 // Thread creation, and the calls that our own threads would stand in the way of.
 
+#include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
 #include <pthread.h>
@@ -46,8 +47,8 @@ void* StartThread(void* raw) {
 
 // The threads that start again afterwards inherit what the call has changed.
 template <typename Call>
-int CallAlone(Call call) {
-  int error = 0;
+int CallAlone(Call call, int error_if_busy) {
+  int error = error_if_busy;
   services::WithoutOwnThreads([&] { error = call() == 0 ? 0 : errno; });
   return Status(error);
 }
@@ -58,8 +59,18 @@ int RetryAlone(Call call) {
   const int host_errno = errno;
   if (call() == 0) return 0;
   if ((errno != EINVAL && errno != EUSERS) || !services::BelongToThisProcess()) return -1;
-  errno = host_errno;
-  return CallAlone(call);
+  return CallAlone(call, std::exchange(errno, host_errno));
+}
+
+// Not once /proc is out of reach, nor once children go to another pid namespace.
+bool CouldOurThreadsStartAgain() {
+  const auto target = [](const char* link) {
+    std::array<char, 32> name{};
+    os::Call(SYS_readlinkat, AT_FDCWD, link, name.data(), name.size());
+    return name;
+  };
+  const auto own = target("/proc/thread-self/ns/pid");
+  return own[0] != '\0' && own == target("/proc/thread-self/ns/pid_for_children");
 }
 
 uint64_t EffectiveCapabilities(int thread) {
@@ -77,7 +88,7 @@ int ChangeCredentials(Function* change, Arguments... arguments) {
       EffectiveCapabilities(0) == EffectiveCapabilities(collector->thread().id())) {
     return change(arguments...);
   }
-  return CallAlone([&] { return change(arguments...); });
+  return CallAlone([&] { return change(arguments...); }, EAGAIN);
 }
 
 }  // namespace
@@ -104,8 +115,11 @@ TIDEMARK_EXPORT int unshare(int flags) noexcept {
   // thread sees. After CLONE_NEWPID they could not start again.
   const bool follow = (flags & (CLONE_FS | CLONE_NEWNS | CLONE_NEWNET)) != 0 &&
                       (flags & CLONE_NEWPID) == 0 && this_thread.is_main &&
-                      services::BelongToThisProcess();
-  return follow ? CallAlone(call) : RetryAlone(call);
+                      services::BelongToThisProcess() && CouldOurThreadsStartAgain();
+  int error = 0;
+  const bool called =
+      follow && services::WithoutOwnThreads([&] { error = call() == 0 ? 0 : errno; });
+  return called ? Status(error) : RetryAlone(call);
 }
 
 TIDEMARK_EXPORT int setns(int descriptor, int type) noexcept {

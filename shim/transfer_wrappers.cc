@@ -106,18 +106,20 @@ ssize_t Send(int socket, int flags, First first, Buffers buffers) {
   });
 }
 
-bool IsStream(int socket) {
-  int type = 0;
-  socklen_t size = sizeof(type);
-  return os::Call(SYS_getsockopt, socket, SOL_SOCKET, SO_TYPE, &type, &size) == 0 &&
-         type == SOCK_STREAM;
+int SocketOption(int socket, int name) {
+  int value = 0;
+  socklen_t size = sizeof(value);
+  os::Call(SYS_getsockopt, socket, SOL_SOCKET, name, &value, &size);
+  return value;
 }
 
 template <typename First, typename Buffers>
 ssize_t Receive(int socket, int flags, First first, Buffers buffers) {
   if ((flags & (MSG_WAITALL | MSG_PEEK)) != MSG_WAITALL) return Transfer(socket, kIn, first);
   return TransferAll(socket, kIn, first, buffers, [&](char* rest, size_t bytes) {
-    return IsStream(socket) ? TIDEMARK_NEXT(recv)(socket, rest, bytes, flags) : 0;
+    return SocketOption(socket, SO_TYPE) == SOCK_STREAM
+               ? TIDEMARK_NEXT(recv)(socket, rest, bytes, flags)
+               : 0;
   });
 }
 
@@ -154,8 +156,16 @@ TIDEMARK_EXPORT ssize_t recvmsg(int socket, msghdr* message, int flags) {
 
 TIDEMARK_EXPORT int recvmmsg(int socket, mmsghdr* messages, unsigned count, int flags,
                              timespec* time) {
-  return Transfer(socket, kIn,
-                  [&] { return TIDEMARK_NEXT(recvmmsg)(socket, messages, count, flags, time); });
+  bool cut_short = false;
+  const int received = Transfer(
+      socket, kIn, [&] { return TIDEMARK_NEXT(recvmmsg)(socket, messages, count, flags, time); },
+      cut_short);
+  if (cut_short && received > 0 && static_cast<unsigned>(received) < count &&
+      (flags & (MSG_WAITFORONE | MSG_DONTWAIT)) == 0) {
+    // The kernel has kept the interruption as an error for the next call.
+    SocketOption(socket, SO_ERROR);
+  }
+  return received;
 }
 
 TIDEMARK_EXPORT ssize_t __read_chk(int descriptor, void* data, size_t bytes, size_t room) {
@@ -222,10 +232,18 @@ TIDEMARK_EXPORT int accept4(int socket, sockaddr* address, socklen_t* size, int 
 
 TIDEMARK_EXPORT int connect(int socket, const sockaddr* address, socklen_t size) {
   int calls = 0;
+  int kernel_error = 0;
   const int result = Transfer(socket, kOut, [&] {
     ++calls;
-    return TIDEMARK_NEXT(connect)(socket, address, size);
+    const int status = TIDEMARK_NEXT(connect)(socket, address, size);
+    kernel_error = errno;
+    return status;
   });
+  // The timeout ran out in our wait, and not in the kernel's.
+  if (result != 0 && errno == EAGAIN && kernel_error == EINTR &&
+      SocketOption(socket, SO_DOMAIN) != AF_UNIX) {
+    errno = EINPROGRESS;
+  }
   // The attempt went on while the thread was stopped.
   return result != 0 && calls > 1 && errno == EISCONN ? 0 : result;
 }

@@ -1,10 +1,15 @@
+#include <linux/io_uring.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <thread>
+#include <vector>
 
 #include "tests/api/fixture.h"
 
@@ -115,6 +120,23 @@ TEST_F(Api, SharedMemoryCountsOnlyWhileItIsRegistered) {
   munmap(memory, 4096);
 }
 
+TEST_F(Api, GeneratedCodeHoldsPointersAtAnyAlignmentAlsoWhileItIsPatched) {
+  auto* code = static_cast<char*>(
+      mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const Hidden held = New();
+  Root(held);
+  Apart([&] { std::memcpy(code + 3, const_cast<void**>(&global_root), sizeof(void*)); });
+  Collect();
+  global_root = nullptr;
+  for (const int protection : {PROT_READ | PROT_EXEC, PROT_READ | PROT_WRITE}) {
+    ASSERT_EQ(mprotect(code, 4096, protection), 0);
+    Collect();
+    Collect();
+    EXPECT_TRUE(held.allocated()) << protection;
+  }
+  munmap(code, 4096);
+}
+
 TEST_F(Api, AnExclusionEndsWhenItsMemoryIsFreed) {
   void* buffer = std::calloc(1, 20'000);
   const Hidden address(buffer), ignored = New();
@@ -206,6 +228,42 @@ TEST_F(Api, ALimitCollectsBeforeItRefusesAndTheHeapStaysWhole) {
   global_root = nullptr;
   Collect();
   EXPECT_NE(tidemark_alloc(limited, kLimit / 2), nullptr);
+}
+
+TEST_F(Api, ALimitRefusesWhatCannotFitThoughOtherThreadsKeepMakingGarbage) {
+  tidemark_region* limited = tidemark_region_register("limited", 8 << 20, 0);
+  global_root = tidemark_alloc_leaf(limited, 5 << 20);
+  std::atomic<bool> finished = false;
+  std::thread other([&] {
+    while (!finished) tidemark_alloc(limited, 100);
+  });
+  EXPECT_FAILS(tidemark_alloc(limited, 4 << 20), nullptr, ENOMEM);
+  finished = true;
+  other.join();
+}
+
+TEST_F(Api, UntouchedPartsOfABlockAreNeverRead) {
+  constexpr size_t kBytes = 1 << 30;
+  const Hidden sparse = New(kBytes), held = New();
+  Link(sparse, kBytes / 16, held);
+  Root(sparse);
+  Collect();
+  std::vector<unsigned char> mapped(kBytes / getpagesize());
+  ASSERT_EQ(mincore(sparse.get(), kBytes, mapped.data()), 0);
+  EXPECT_TRUE(held.allocated());
+  EXPECT_LT(std::count(mapped.begin(), mapped.end(), 1), mapped.size() / 100);
+}
+
+TEST_F(Api, WritesAreNotTrackedBesideAnIoUring) {
+  io_uring_params parameters{};
+  const auto ring = static_cast<int>(syscall(SYS_io_uring_setup, 4, &parameters));
+  if (ring < 0) GTEST_SKIP() << "io_uring is not allowed here";
+  void* queue = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+  Collect();
+  EXPECT_NE(LastMarking(), "tracked");
+  munmap(queue, 4096);
+  close(ring);
+  Collect();  // Finds it gone.
 }
 
 TEST_F(Api, WrongArgumentsAreRefused) {

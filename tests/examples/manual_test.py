@@ -45,7 +45,8 @@ class ManualTest(unittest.TestCase):
         header = re.findall(r"^\w[^;{\n]*\btidemark_\w+\([^;]*;",
                             Path("shim/tidemark.h").read_text(), re.M)
         documented = re.findall(r"^\.B (.*\);)$", MAN_PAGE.read_text(), re.M)
-        self.assertCountEqual(documented, [" ".join(each.split()) for each in header])
+        self.assertCountEqual(*([re.findall(r"\w+|\S", each) for each in prototypes]
+                                for prototypes in (documented, header)))
 
 
 if __name__ == "__main__":

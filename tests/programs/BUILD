@@ -15,6 +15,13 @@ cc_binary(
     deps = ["//profiler"],
 )
 
+cc_test(
+    name = "idle_test",
+    size = "medium",
+    srcs = ["idle_test.c"],
+    deps = ["//:tidemark_lib"],
+)
+
 filegroup(
     name = "support",
     srcs = ["support.py"],

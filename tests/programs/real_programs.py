@@ -49,9 +49,9 @@ XZ = "seq 400000 | xz -T2 -1 --block-size=256KiB | tee packed | xz -d | cksum &&
 # Each allocates over 400 MB in all, and keeps little.
 CHURNERS = {
     "lua": ["lua5.4", "-e", """
-        local kept, sum = {}, 0
+        local kept, sum, text = {}, 0, ("x"):rep(1000)
         for i = 1, 400000 do
-          kept[i % 100] = {("x"):rep(1000) .. i}
+          kept[i % 100] = {text .. i}
           sum = sum + #kept[1][1]
         end
         print(sum)"""],
@@ -64,8 +64,8 @@ CHURNERS = {
         my @kept;
         $kept[$_ % 100] = ["x" x 1200 . $_] for 1 .. 400000;
         print unpack("%32C*", join "", map { @$_ } @kept), "\n";"""],
-    "jq": ["jq", "-n", """reduce range(400000) as $i ([];
-        .[$i % 100] = {text: (("x" * 1000) + ($i | tostring))}) | map(.text[1000:]) | add"""],
+    "jq": ["jq", "-n", """("x" * 1000) as $x | reduce range(400000) as $i ([];
+        .[$i % 100] = {text: ($x + ($i | tostring))}) | map(.text[1000:]) | add"""],
     "sqlite": ["sqlite3", ":memory:", """
         create table kept(slot integer primary key, text);
         with recursive numbers(i) as (select 1 union all select i + 1 from numbers where i < 150000)

@@ -30,6 +30,14 @@ class Juggler {
     places_[kStack] = on_stack_.data();
     places_[kTls] = in_tls.data();
     places_[kGlobal] = globals;
+    void* shared_memory =
+        mmap(nullptr, kWideBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    // A forked child must not see it change. There, an absent one may still be registered here.
+    madvise(shared_memory, kWideBytes, MADV_DONTFORK);
+    tidemark_roots_unregister(shared_memory);
+    if (tidemark_roots_register(shared_memory, kSlots * sizeof(void*)) != 0)
+      Fail("a range was refused");
+    places_[kSharedMemory] = static_cast<Cell**>(shared_memory);
     for (size_t place = kMalloc; place < kPlaces; ++place) places_[place] = NewPlace(place);
   }
 
@@ -40,6 +48,8 @@ class Juggler {
       }
     }
     for (tidemark_ref* reference : weak_) tidemark_ref_destroy(reference);
+    tidemark_roots_unregister(places_[kSharedMemory]);
+    munmap(places_[kSharedMemory], kWideBytes);
     std::free(places_[kMalloc]);
     munmap(places_[kMapping], kWideBytes);
   }
@@ -74,6 +84,7 @@ class Juggler {
     kStack,
     kTls,
     kGlobal,
+    kSharedMemory,
     kMalloc,
     kMapping,
     kSmallBlock,
