@@ -16,7 +16,7 @@ namespace tidemark {
 class DirtyBudget {
  public:
   static constexpr size_t kFloorBytes = 8 * kMiB;
-  static constexpr size_t kMaxEarnedBytes = 128 * kMiB;
+  static constexpr size_t kMaxEarnedBytes = 160 * kMiB;
   static constexpr int64_t kSoon = kSecond;
   static constexpr int64_t kHalfLife = 10 * kSecond;
 

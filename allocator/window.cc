@@ -23,11 +23,13 @@ Window Window::Claim(size_t page_bytes) {
   if (probe.empty()) return {};
   os::Unmap(probe);
 
-  page_bytes = std::min(page_bytes, std::bit_floor(probe.start / 32));
+  // Under valgrind mappings start near zero, and only the stack shows how much room there is.
+  const uintptr_t top = probe.start > 64 * kGiB ? probe.start : AddressOf(&probe);
+  page_bytes = std::min(page_bytes, std::bit_floor(top / 32));
   const size_t slot_bytes = 2 * page_bytes;
   // The kernel's own randomisation carries over.
   const auto scatter = [&](size_t bytes) { return ((probe.start << 9) % bytes) & -kGranuleBytes; };
-  for (uintptr_t slot = AlignDown(probe.start - probe.start / 8, slot_bytes); slot >= slot_bytes;
+  for (uintptr_t slot = AlignDown(top - top / 8, slot_bytes); slot >= slot_bytes;
        slot -= slot_bytes) {
     Window window;
     window.marker = Range::Sized(slot, os::PageBytes());

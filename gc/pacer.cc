@@ -111,9 +111,11 @@ void Pacer::Plan(const Outcome& outcome) {
   const double growth =
       outcome.tracked ? std::clamp(kGrowth * slowness, kGrowth, kMaxGrowth) : kMaxGrowth;
   const size_t headroom = Scale(live_after_full_ + full_root_bytes_ / 2, growth);
+  // While a small heap only grows, cycles are wasted.
+  const size_t least_headroom = survival_ > kOnlyGrowing ? 3 * kMinHeadroom : kMinHeadroom;
   const size_t least_goal = live + std::max(kMinNursery / 4, live / 16);
   goal_bytes_ =
-      std::min(live_after_full_ + std::max(kMinHeadroom, headroom), outcome.ceiling_bytes);
+      std::min(live_after_full_ + std::max(least_headroom, headroom), outcome.ceiling_bytes);
   goal_bytes_ = std::max(goal_bytes_, least_goal);
   memory_is_short_ = !outcome.young && least_goal + live / 16 > outcome.ceiling_bytes;
 
@@ -124,7 +126,8 @@ void Pacer::Plan(const Outcome& outcome) {
   const size_t full_runway = std::min(runway(full_duration_), room / 2);
   const size_t nursery = std::clamp(live_after_full_ / 8, kMinNursery, kMaxNursery);
   // What survives a young cycle stays until a full one, which needs room to run.
-  next_is_young_ = outcome.tracked && fulls_before_young_ == 0 && !expects_survivors() &&
+  next_is_young_ = outcome.tracked && fulls_before_young_ == 0 &&
+                   survival_ <= (outcome.young ? kMaxYoungSurvival : kOnlyGrowing) &&
                    room >= (goal_bytes_ - std::min(goal_bytes_, live_after_full_)) / 2 &&
                    room >= 3 * nursery / 2;
   trigger_bytes_ = next_is_young_ ? live + nursery : goal_bytes_ - full_runway;

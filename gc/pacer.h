@@ -64,7 +64,7 @@ class Pacer {
   static constexpr double kGrowth = 0.55, kMaxGrowth = 1.25;
   static constexpr double kUsualNanosecondsPerByte = 0.8;
   static constexpr int kMaxPoorYoungCycles = 3;
-  static constexpr double kMaxYoungSurvival = 0.5;
+  static constexpr double kMaxYoungSurvival = 0.5, kOnlyGrowing = 0.95;
   static constexpr int64_t kIdleTime = 500 * kMillisecond;
   static constexpr int64_t kTimer = 10 * kSecond;
 

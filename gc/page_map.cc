@@ -73,7 +73,9 @@ int PageMap::Scan(Range range, Query query, RangeVisitor visit) const {
   arguments.end = range.end;
   arguments.regions = AddressOf(regions.data());
   arguments.region_capacity = regions.size();
-  arguments.inverted = (query.file_backed ? kIsFile : 0) | (query.untouched_too ? 0 : kIsZeroPage);
+  // Pages that were only read are armed like others, or they would show as written for ever.
+  const bool without_zeros = !query.written_only && !query.arm;
+  arguments.inverted = (query.file_backed ? kIsFile : 0) | (without_zeros ? kIsZeroPage : 0);
   arguments.all_of = arguments.inverted | (query.written_only ? kIsWritten : 0);
   // Arming untouched pages would make them look used.
   arguments.any_of = query.untouched_too ? 0 : kIsPresent | kIsSwapped;
