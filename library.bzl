@@ -20,8 +20,8 @@ LIBRARY_COPTS = [
     "-fomit-frame-pointer",
     "-fno-plt",
 ] + select({
-    # Every x86-64 processor since 2008 has it.
-    "//third_party:x86_64": ["-mpopcnt"],
+    # Every x86-64 processor since 2008 accepts both.
+    "//third_party:x86_64": ["-mpopcnt", "-mprfchw"],
     "//conditions:default": [],
 })
 

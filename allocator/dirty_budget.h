@@ -16,7 +16,9 @@ namespace tidemark {
 class DirtyBudget {
  public:
   static constexpr size_t kFloorBytes = 8 * kMiB;
-  static constexpr size_t kMaxEarnedBytes = 160 * kMiB;
+  static constexpr size_t kMaxEarnedBytes = 256 * kMiB;
+  // The next swing of the heap is likely to be wider than the one that was seen.
+  static constexpr size_t kEarnedPerRegret = 4;
   static constexpr int64_t kSoon = kSecond;
   static constexpr int64_t kHalfLife = 10 * kSecond;
 
@@ -29,7 +31,8 @@ class DirtyBudget {
 
   void OnPurged(size_t bytes, int64_t now) {
     if (now - purged_at_.exchange(now) > kSoon) recently_purged_.set(0);
-    recently_purged_.add(bytes);
+    // A heap that sheds this much and wants none of it back is shrinking for good.
+    if (recently_purged_.add(bytes) > kMaxEarnedBytes) earned_.set(0);
   }
 
   void OnFreshMemory(size_t bytes, int64_t now) {
@@ -37,7 +40,8 @@ class DirtyBudget {
     const size_t regretted = now - purged_at_.get() > kSoon ? purged : std::min(bytes, purged);
     recently_purged_.set(purged - regretted);
     if (now - purged_at_.get() > kSoon) return;
-    earned_.set(std::min(kMaxEarnedBytes, std::max(earned_.get(), kFloorBytes) + regretted));
+    earned_.set(std::min(kMaxEarnedBytes,
+                         std::max(earned_.get(), kFloorBytes) + kEarnedPerRegret * regretted));
     earned_at_.set(now);
   }
 

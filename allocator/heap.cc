@@ -105,9 +105,7 @@ void* Heap::Reallocate(ThreadHeap& thread, Span& span, void* block, size_t live_
 
 bool Heap::ResizeInPlace(Span& span, size_t bytes) {
   const size_t block_bytes = span.grid.block_bytes;
-  if (span.has_class()) {
-    return bytes <= block_bytes && (bytes >= block_bytes / 2 || block_bytes == kMinAlignment);
-  }
+  if (span.has_class()) return StillSuits(block_bytes, bytes);
   if (bytes <= (span.page->type == PageType::kLarge ? kGranuleBytes : kMaxSmallBlock) / 2) {
     return false;
   }

@@ -77,6 +77,11 @@ constexpr size_t AlignedClassFor(size_t bytes, size_t alignment) {
   return ClassFor(AlignUp(std::max<size_t>(bytes, 1), alignment));
 }
 
+// Whether realloc leaves a small block where it is.
+constexpr bool StillSuits(size_t block_bytes, size_t bytes) {
+  return bytes <= block_bytes && (bytes >= block_bytes / 2 || block_bytes == kMinAlignment);
+}
+
 // Blocks with a span of their own are rounded to this.
 inline constexpr size_t kBigBlockStep = 4 * kKiB;
 

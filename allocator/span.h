@@ -65,26 +65,28 @@ struct alignas(kCacheLineBytes) Span {
   }
   bool has_class() const { return size_class != kNoClass; }
 
-  // What malloc and free touch. Only the owner writes the list and the countdown.
-  FreeBlock* free_list = nullptr;
-  int32_t countdown = 0;  // Reaches zero at the free that changes the state.
-  int32_t countdown_bias = 0;
+  // What every free reads. It seldom changes, so other threads keep this line in their caches.
   Relaxed<ThreadHeap*> fast_owner;  // `owner`, or null to send every free down the slow path.
   BlockGrid grid;
-  Relaxed<uint32_t> carved;  // Blocks from this index on have never been handed out.
-  State state = State::kCurrent;
-  uint8_t size_class = kNoClass;
-  bool zeroed = false;  // It was all zeros when it was created.
-
-  // Blocks that other threads freed, as a packed RemoteBatch, and the link in the owner's inbox.
-  std::atomic<uint64_t> remote_batch = 0;
-  Span* next_in_inbox = nullptr;
   ThreadHeap* owner = nullptr;
-  ListLinks<Span> links;
   Page* page = nullptr;
   uint32_t serial = 0;  // Tells this span from an earlier one at its address.
   uint8_t first_segment = 0;
   uint8_t segments = 0;
+  uint8_t size_class = kNoClass;
+  bool zeroed = false;  // It was all zeros when it was created.
+
+  // Only the owner writes these.
+  alignas(kCacheLineBytes) FreeBlock* free_list = nullptr;
+  int32_t countdown = 0;  // Reaches zero at the free that changes the state.
+  int32_t countdown_bias = 0;
+  Relaxed<uint32_t> carved;  // Blocks from this index on have never been handed out.
+  State state = State::kCurrent;
+  ListLinks<Span> links;
+
+  // Blocks that other threads freed, as a packed RemoteBatch, and the link in the owner's inbox.
+  std::atomic<uint64_t> remote_batch = 0;
+  Span* next_in_inbox = nullptr;
   std::atomic<void*> extension = nullptr;  // For the layers above.
 };
 static_assert(sizeof(Span) == 2 * kCacheLineBytes);

@@ -36,6 +36,7 @@ class ThreadHeap {
       return nullptr;
     }
     span.free_list = block->next;
+    __builtin_prefetch(span.free_list, 1);  // Another thread may have freed it.
     ++span.countdown;
     *block = {};
     return block;

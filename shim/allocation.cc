@@ -163,7 +163,15 @@ void* AllocateSlowly(size_t bytes, size_t alignment, Contents contents, OnFailur
   return Materialize(AllocateInAnyMode(bytes, alignment, contents, on_failure, caller));
 }
 
-void* Reallocate(void* block, size_t bytes) {
+[[gnu::noinline]] void* MoveOwnBlock(void* block, size_t bytes, Span& span) {
+  void* moved = TryAllocate(bytes);
+  if (moved == nullptr) return ReallocateSlowly(block, bytes);
+  std::memcpy(moved, block, std::min(bytes, span.grid.block_bytes));
+  this_thread.heap->FreeLocal(span, block);
+  return moved;
+}
+
+void* ReallocateSlowly(void* block, size_t bytes) {
   const Caller caller = Caller::OfThisFunction();
   Runtime& runtime = Runtime::Existing();
   Span* span = runtime.heap.SpanOf(block);

@@ -19,15 +19,16 @@ void* FailWithErrno(size_t bytes, size_t alignment);
 
 // Call these last, so that they take the caller's frame and see the host's return address.
 void* AllocateSlowly(size_t bytes, size_t alignment, Contents contents, OnFailure on_failure);
-void* Reallocate(void* block, size_t bytes);
+void* ReallocateSlowly(void* block, size_t bytes);
+void* MoveOwnBlock(void* block, size_t bytes, Span& span);
 void FreeSlowly(void* block, Span* span);
 
 // Null if there is more to do than to pop a free list.
 [[gnu::always_inline]] inline void* TryAllocate(size_t bytes) {
-  if (bytes > kMaxTinyBlock) [[unlikely]] {
-    return nullptr;
+  if (bytes <= kMaxTinyBlock) [[likely]] {
+    return this_thread.fast_heap->TryAllocate(TinyClassFor(bytes));
   }
-  return this_thread.fast_heap->TryAllocate(TinyClassFor(bytes));
+  return bytes <= kMaxSmallBlock ? this_thread.fast_heap->TryAllocate(ClassFor(bytes)) : nullptr;
 }
 
 [[gnu::always_inline]] inline void* Allocate(size_t bytes, OnFailure on_failure = FailWithErrno) {
@@ -35,6 +36,25 @@ void FreeSlowly(void* block, Span* span);
     return block;
   }
   return AllocateSlowly(bytes, kMinAlignment, Contents::kAny, on_failure);
+}
+
+// `alignment` is a power of two.
+[[gnu::always_inline]] inline void* AllocateAligned(size_t bytes, size_t alignment,
+                                                    OnFailure on_failure = FailWithErrno) {
+  alignment = std::max(alignment, kMinAlignment);
+  if (FitsSmallPage(bytes, alignment)) [[likely]] {
+    void* block = this_thread.fast_heap->TryAllocate(AlignedClassFor(bytes, alignment));
+    if (block != nullptr) return block;
+  }
+  return AllocateSlowly(bytes, alignment, Contents::kAny, on_failure);
+}
+
+[[gnu::always_inline]] inline void* Reallocate(void* block, size_t bytes) {
+  Span* span = Runtime::Existing().heap.SpanOf(block);
+  if (span == nullptr || span->fast_owner.get() != this_thread.fast_heap) [[unlikely]] {
+    return ReallocateSlowly(block, bytes);
+  }
+  return StillSuits(span->grid.block_bytes, bytes) ? block : MoveOwnBlock(block, bytes, *span);
 }
 
 [[gnu::always_inline]] inline void Free(void* block) {

@@ -32,11 +32,7 @@ TIDEMARK_EXPORT size_t sallocx(const void* block, int) { return UsableSize(block
 
 TIDEMARK_EXPORT void* mallocx(size_t bytes, int flags) {
   const size_t alignment = AlignmentOf(flags);
-  if (!WantsZeros(flags)) {
-    return alignment == kMinAlignment
-               ? Allocate(bytes)
-               : AllocateSlowly(bytes, alignment, Contents::kAny, FailWithErrno);
-  }
+  if (!WantsZeros(flags)) return AllocateAligned(bytes, alignment);
   return AllocateSlowly(std::max(bytes, UsableSizeFor(bytes, alignment)), alignment,
                         Contents::kZeros, FailWithErrno);
 }
@@ -50,7 +46,7 @@ TIDEMARK_EXPORT void* rallocx(void* block, size_t bytes, int flags) {
   if (alignment == kMinAlignment &&
       (bytes > before || Runtime::Existing().heap.SpanOf(block) == nullptr)) {
     moved = Reallocate(block, bytes);
-  } else if ((moved = AllocateSlowly(bytes, alignment, Contents::kAny, FailWithErrno)) != nullptr) {
+  } else if ((moved = AllocateAligned(bytes, alignment)) != nullptr) {
     std::memcpy(moved, block, std::min(before, UsableSize(moved)));
     Free(block);
   }

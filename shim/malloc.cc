@@ -19,10 +19,10 @@ size_t ProductOrTooLarge(size_t count, size_t size) {
   return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
 }
 
-[[gnu::always_inline]] inline void* AllocateAligned(size_t alignment, size_t bytes) {
-  if (alignment <= kMinAlignment) return Allocate(bytes);
+// glibc rounds an alignment up to a power of two.
+[[gnu::always_inline]] inline void* Memalign(size_t alignment, size_t bytes) {
   if (alignment > SIZE_MAX / 2 + 1) return Failure(EINVAL);
-  return AllocateSlowly(bytes, std::bit_ceil(alignment), Contents::kAny, FailWithErrno);
+  return AllocateAligned(bytes, std::bit_ceil(alignment));
 }
 
 [[gnu::always_inline]] inline void* Resize(void* block, size_t bytes) {
@@ -55,28 +55,28 @@ TIDEMARK_EXPORT void* reallocarray(void* block, size_t count, size_t size) noexc
 }
 
 TIDEMARK_EXPORT void* memalign(size_t alignment, size_t bytes) noexcept {
-  return AllocateAligned(alignment, bytes);
+  return Memalign(alignment, bytes);
 }
 
 TIDEMARK_EXPORT void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
-  return AllocateAligned(alignment, bytes);
+  return Memalign(alignment, bytes);
 }
 
 TIDEMARK_EXPORT int posix_memalign(void** result, size_t alignment, size_t bytes) noexcept {
   if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) return EINVAL;
-  void* block = AllocateAligned(alignment, bytes);
+  void* block = AllocateAligned(bytes, alignment);
   if (block == nullptr) return ENOMEM;
   *result = block;
   return 0;
 }
 
 TIDEMARK_EXPORT void* valloc(size_t bytes) noexcept {
-  return AllocateAligned(os::PageBytes(), bytes);
+  return AllocateAligned(bytes, os::PageBytes());
 }
 
 TIDEMARK_EXPORT void* pvalloc(size_t bytes) noexcept {
-  return AllocateAligned(os::PageBytes(),
-                         bytes > kMaxBlock ? bytes : AlignUp(bytes, os::PageBytes()));
+  return AllocateAligned(bytes > kMaxBlock ? bytes : AlignUp(bytes, os::PageBytes()),
+                         os::PageBytes());
 }
 
 TIDEMARK_EXPORT size_t malloc_usable_size(void* block) noexcept { return UsableSize(block); }

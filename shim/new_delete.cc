@@ -50,8 +50,7 @@ void* NewAlignedNothrowInRuntime(size_t bytes, size_t alignment) {
 
 [[gnu::always_inline]] inline void* NewAligned(size_t bytes, std::align_val_t alignment,
                                                OnFailure on_failure) {
-  return AllocateSlowly(bytes, std::max(static_cast<size_t>(alignment), kMinAlignment),
-                        Contents::kAny, on_failure);
+  return AllocateAligned(bytes, static_cast<size_t>(alignment), on_failure);
 }
 
 template <typename Function, bool kForArrays = false>

@@ -152,6 +152,16 @@ TEST_F(HeapTest, GrowsAroundAMappingInItsWindow) {
   os::Unmap(foreign);
 }
 
+TEST(DirtyBudgetTest, FallsAtOnceWhenTheHeapShedsMoreThanItCouldKeep) {
+  DirtyBudget budget;
+  budget.OnPurged(100 * kMiB, 100 * kSecond);
+  budget.OnFreshMemory(100 * kMiB, 100 * kSecond);
+  budget.OnPurged(DirtyBudget::kMaxEarnedBytes, 100 * kSecond);
+  EXPECT_EQ(budget.Limit(0), DirtyBudget::kMaxEarnedBytes);
+  budget.OnPurged(kMiB, 100 * kSecond);
+  EXPECT_EQ(budget.Limit(0), DirtyBudget::kFloorBytes);
+}
+
 TEST(DirtyBudgetTest, RisesOnlyWhenPurgedMemoryIsSoonWantedAndThenDecays) {
   DirtyBudget budget;
   budget.OnPurged(50 * kMiB, 100 * kSecond);
