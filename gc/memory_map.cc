@@ -60,9 +60,16 @@ void MemoryMap::AddLine(std::string_view line) {
 }
 
 const Mapping* MemoryMap::Find(uintptr_t address) const {
-  const Mapping* found = std::partition_point(
-      begin(), end(), [&](const Mapping& mapping) { return mapping.range.end <= address; });
-  return found != end() && found->range.Contains(address) ? found : nullptr;
+  const std::span found = Overlapping(Range::Sized(address, 1));
+  return found.empty() ? nullptr : found.data();
+}
+
+std::span<const Mapping> MemoryMap::Overlapping(Range range) const {
+  const Mapping* first = std::partition_point(
+      begin(), end(), [&](const Mapping& mapping) { return mapping.range.end <= range.start; });
+  return {first, std::partition_point(first, end(), [&](const Mapping& mapping) {
+            return mapping.range.start < range.end;
+          })};
 }
 
 bool MemoryMap::Covers(Range range) const {

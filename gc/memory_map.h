@@ -2,6 +2,7 @@
 #define TIDEMARK_GC_MEMORY_MAP_H_
 
 #include <cstdint>
+#include <span>
 
 #include "allocator/geometry.h"
 #include "allocator/vector.h"
@@ -35,6 +36,7 @@ class MemoryMap {
   Doubt Read(const File& file);
 
   const Mapping* Find(uintptr_t address) const;
+  std::span<const Mapping> Overlapping(Range range) const;
   bool Covers(Range range) const;
   bool has_io_uring() const { return has_io_uring_; }
   const Mapping* begin() const { return mappings_.begin(); }

@@ -89,14 +89,14 @@ void Shard::Condemn(bool young_only) {
   if (!young_only) old_.MoveAllTo(condemned_);
 }
 
-Shard::Fate Shard::Acquit(ManagedSpan& span, size_t allocated_blocks, bool has_young) {
+Shard::Fate Shard::Acquit(ManagedSpan& span, size_t allocated_blocks, bool has_young, bool fallow) {
   condemned_.Remove(&span);
   if (allocated_blocks == 0) return Release(span) ? Fate::kReleasedWithPage : Fate::kReleased;
   span.epoch = epoch_;
   span.has_young = has_young;
   span.free_blocks = static_cast<uint32_t>(span.grid.capacity - allocated_blocks);
   (has_young ? young_ : old_).PushBack(&span);
-  PoolIfRoomy(span);
+  fallow ? Unpool(span) : PoolIfRoomy(span);
   return span.in_pool ? Fate::kPooled : Fate::kKept;
 }
 

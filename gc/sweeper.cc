@@ -9,6 +9,7 @@ namespace tidemark {
 
 // The host's mmap waits for each call.
 constexpr size_t kMaxDisarmedRun = 16 * kMiB;
+constexpr size_t kLiveBytesPerFallowByte = 8;
 
 void Sweeper::Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, Stats& stats) {
   protected_.Clear();
@@ -30,6 +31,7 @@ void Sweeper::Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, 
     region.SetLiveBytes(region.kept_bytes);
     stats.live_bytes += region.kept_bytes;
   });
+  if (!cycle.young) fallow_allowance_ = stats.live_bytes / kLiveBytesPerFallowByte;
   DisarmReused();
 }
 
@@ -80,10 +82,19 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
     stats.reclaimed_bytes += dead_blocks * span.grid.block_bytes;
   }
   const Range memory = MemoryOf(*span.span);
-  const Shard::Fate fate = shard.Acquit(span, live_blocks, any_young != 0);
+  const bool fallow = cycle.young && any_young == 0 && LeavesFallow(span, live_blocks);
+  const Shard::Fate fate = shard.Acquit(span, live_blocks, any_young != 0, fallow);
   if (fate == Shard::Fate::kReleasedWithPage) ++stats.reclaimed_pages;
   // Under the lock, even a released span's record is still there.
   if (fate != Shard::Fate::kKept && std::exchange(span.armed, false)) reused_.PushBack(memory);
+}
+
+// Filling the gaps between old blocks has every young cycle arm, scan and disarm them again.
+bool Sweeper::LeavesFallow(const ManagedSpan& span, size_t live_blocks) {
+  const size_t free_bytes = (span.grid.capacity - live_blocks) * span.grid.block_bytes;
+  if (4 * live_blocks < span.grid.capacity || free_bytes > fallow_allowance_) return false;
+  fallow_allowance_ -= free_bytes;
+  return true;
 }
 
 // The host protected part of a block and then lost it. Its next user must not find a guard page.

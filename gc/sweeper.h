@@ -37,6 +37,7 @@ class Sweeper {
 
  private:
   void SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer, Stats& stats);
+  bool LeavesFallow(const ManagedSpan& span, size_t live_blocks);
   void Unprotect(const ManagedSpan& span, std::span<const uint64_t> dead) const;
   void DisarmReused();
 
@@ -44,6 +45,7 @@ class Sweeper {
   WriteTracker& tracker_;
   Vector<Range> reused_;
   Vector<Range> protected_;
+  size_t fallow_allowance_ = 0;  // In bytes, until the next full cycle.
 };
 
 }  // namespace tidemark

@@ -117,8 +117,7 @@ Doubt TrackedMarking::FinishInStop(int64_t budget, Settings settings, Stats& sta
     if (Doubt doubt = process_.roots.ListRanges(Roots::MallocHeap::kIsRoot)) return doubt;
     if (MayHavePinnedPages(process_)) return kPinnedPages;
     if (settings.rescan_written_cards) {
-      if (Doubt doubt = written_.Collect(marking_.cycle(), WrittenCards::Arm::kNothing))
-        return doubt;
+      if (Doubt doubt = written_.CollectInStop(marking_.cycle())) return doubt;
     }
   }
   const Stopwatch stopwatch(stats.mark_time);

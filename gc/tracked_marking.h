@@ -42,7 +42,7 @@ class TrackedMarking {
         throttle_(throttle),
         tracker_(process.proc),
         cards_(process.heap.metadata()),
-        written_(process, tracker_, cards_) {}
+        written_(process, tracker_, cards_, marking.workers()) {}
 
   // Says why not, if writes cannot be tracked.
   Doubt Open();

@@ -4,6 +4,10 @@ namespace tidemark {
 
 namespace {
 
+// The page tables of a share take some 20 us to walk, and a worker about 100 us to wake.
+constexpr size_t kShareBytes = 32 * kMiB;
+constexpr size_t kSharesPerWorker = 8;
+
 // Joins adjacent runs of cards, and calls `visit` for each.
 void TakeRuns(CompressedCardTable& table, Range range, RangeVisitor visit) {
   Range run;
@@ -18,24 +22,69 @@ void TakeRuns(CompressedCardTable& table, Range range, RangeVisitor visit) {
   if (!run.empty()) visit(run);
 }
 
+// Calls visit(span, part) for the parts of `range`. The span is null where there is none.
+template <typename Visit>
+void SplitBySpan(const ManagedHeap& heap, Range range, Visit visit) {
+  for (uintptr_t at = range.start; at < range.end;) {
+    ManagedSpan* span = heap.SpanAt(at);
+    const uintptr_t span_end = span != nullptr ? span->grid.start + span->blocks_bytes : 0;
+    const Range part{at, std::min(range.end, AlignUp(std::max(span_end, at + 1), kSegmentBytes))};
+    visit(span, part);
+    at = part.end;
+  }
+}
+
+bool IsWorthArming(const ManagedSpan& span, Cycle cycle, WrittenCards::Arm arm) {
+  if (span.owned.get()) return false;
+  const bool live = span.MayHaveLive(cycle);
+  // Old leaves are armed only so that each stop need not step over them one by one.
+  if (span.scan == ManagedSpan::Scan::kNever) return live && span.has_old && span.grid.capacity > 1;
+  return live || arm == WrittenCards::Arm::kEverything;
+}
+
 }  // namespace
 
 Doubt WrittenCards::Collect(Cycle cycle, Arm arm) {
+  if (Doubt doubt = CollectFromRoots(/*arm=*/true)) return doubt;
+  for (const Mapping& mapping : process_.roots.map().Overlapping(process_.heap.window())) {
+    if (Doubt doubt = CollectFromHeap(mapping, cycle, arm)) return doubt;
+  }
+  return cards_.lost_any() ? kOutOfMemory : Doubt();
+}
+
+Doubt WrittenCards::CollectInStop(Cycle cycle) {
+  const Range heap = process_.heap.pages().space.extent();
+  const size_t shares = DivideUp(heap.size(), kShareBytes);
+  Relaxed<size_t> claimed;
+  Relaxed<Doubt> failure;
+  const auto note = [&](Doubt doubt) {
+    if (doubt) failure.set(doubt);
+  };
+  // A worker that found no idle core would push a parked thread off its own.
+  const size_t workers = std::min(1 + shares / kSharesPerWorker, process_.world.IdleCores());
+  workers_.Run(workers, [&](size_t worker) {
+    if (worker == 0) note(CollectFromRoots(/*arm=*/false));
+    for (size_t count = 0; (count = claimed.add(1)) <= shares;) {
+      note(ListHeap(
+          Range::Sized(heap.start + (count - 1) * kShareBytes, kShareBytes).Intersect(heap),
+          cycle));
+    }
+  });
+  return cards_.lost_any() ? kOutOfMemory : failure.get();
+}
+
+Doubt WrittenCards::CollectFromRoots(bool arm) {
   for (const RootRange& root : process_.roots.ranges()) {
     const Range tracked = TrackedPart(root);
     if (tracked.empty()) continue;
-    if (Doubt doubt = tracker_.CollectWritten(
-            tracked, root.mapping->range, root.mapping->file_backed, arm != Arm::kNothing,
-            [&](Range written) { cards_.pending.Add(written); })) {
+    if (Doubt doubt =
+            tracker_.CollectWritten(tracked, root.mapping->range, root.mapping->file_backed, arm,
+                                    [&](Range written) { cards_.pending.Add(written); })) {
       return doubt;
     }
   }
   CollectNewCode();
-  for (const Mapping& mapping : process_.roots.map()) {
-    if (!mapping.range.Overlaps(process_.heap.window())) continue;
-    if (Doubt doubt = CollectFromHeap(mapping, cycle, arm)) return doubt;
-  }
-  return cards_.lost_any() ? kOutOfMemory : Doubt();
+  return {};
 }
 
 // Making a card executable is no write, but its last scan saw only the aligned words.
@@ -71,33 +120,38 @@ Doubt WrittenCards::CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm
     run = {};
   };
   for (const Range written : written_) {
-    for (Range part{0, written.start}; part.end < written.end;) {
-      ManagedSpan* span = process_.heap.SpanAt(part.end);
-      const uintptr_t span_end = span != nullptr ? span->grid.start + span->blocks_bytes : 0;
-      part = {part.end,
-              std::min(written.end, AlignUp(std::max(span_end, part.end + 1), kSegmentBytes))};
-      const bool scanned = span != nullptr && span->scan != ManagedSpan::Scan::kNever;
-      const bool live = span != nullptr && span->MayHaveLive(cycle);
-      // Old leaves are armed only so that each stop need not step over them one by one.
-      const bool worth_arming = scanned ? live || arm == Arm::kEverything
-                                        : live && span->has_old && span->grid.capacity > 1;
-      if (arm == Arm::kNothing || !worth_arming || span->owned.get()) {
+    SplitBySpan(process_.heap, written, [&](ManagedSpan* span, Range part) {
+      if (span == nullptr || !IsWorthArming(*span, cycle, arm)) {
         arm_run();
-        if (scanned && live) AddWritten(*span, part);
-        continue;
+        if (span != nullptr) AddWritten(*span, part, cycle);
+        return;
       }
       if (part.start > run.end + kGranuleBytes) arm_run();
       run = {run.empty() ? part.start : run.start, part.end};
       span->armed = true;
-    }
+    });
   }
   arm_run();
   return doubt;
 }
 
-// Reading what was never touched would cost time and page tables.
-void WrittenCards::AddWritten(const ManagedSpan& span, Range part) {
+// Mapping by mapping: where one is not registered, all that was asked about counts as written.
+Doubt WrittenCards::ListHeap(Range range, Cycle cycle) {
+  const auto add = [&](Range written) {
+    SplitBySpan(process_.heap, written, [&](const ManagedSpan* span, Range part) {
+      if (span != nullptr) AddWritten(*span, part, cycle);
+    });
+  };
+  for (const Mapping& mapping : process_.roots.map().Overlapping(range)) {
+    if (Doubt doubt = tracker_.ListWritten(mapping.range.Intersect(range), add)) return doubt;
+  }
+  return {};
+}
+
+void WrittenCards::AddWritten(const ManagedSpan& span, Range part, Cycle cycle) {
+  if (span.scan == ManagedSpan::Scan::kNever || !span.MayHaveLive(cycle)) return;
   if (span.grid.block_bytes <= kMaxSmallBlock) return cards_.pending.Add(part);
+  // Reading what was never touched would cost time and page tables.
   PageMap(process_.proc.pagemap).ForEachUsed(part, /*file_backed=*/false, [&](Range used) {
     cards_.pending.Add(used);
   });

@@ -6,6 +6,7 @@
 #include "gc/marker.h"
 #include "gc/process.h"
 #include "gc/remembered_set.h"
+#include "gc/worker_pool.h"
 #include "gc/write_tracker.h"
 
 namespace tidemark {
@@ -15,34 +16,40 @@ class WrittenCards {
  public:
   // What to track from now on. Memory that is not armed shows as written again next time.
   enum class Arm : uint8_t {
-    kNothing,
+
     kWhatIsLive,  // Roots, and spans with a live block. The rest is about to be reused.
     kEverything,  // Before tracing a heap that will mostly survive, so as to scan it only once.
   };
 
-  WrittenCards(Process& process, WriteTracker& tracker, Cards& cards)
+  WrittenCards(Process& process, WriteTracker& tracker, Cards& cards, WorkerPool& workers)
       : process_(process),
         tracker_(tracker),
         cards_(cards),
+        workers_(workers),
         written_(process.heap.metadata()),
         known_code_(process.heap.metadata()) {}
 
   // The roots are listed, and no marking is outstanding.
   Doubt Collect(Cycle cycle, Arm arm);
+  // The same in a stop: it arms nothing, and so can share the page tables out among the workers.
+  Doubt CollectInStop(Cycle cycle);
   void HandPendingTo(Marker& marker);
   // Roots that are not tracked: shared memory, former code, and parts of cards at the ends of
   // ranges.
   void HandUntrackedTo(Marker& marker) const;
 
  private:
+  Doubt CollectFromRoots(bool arm);
   void CollectNewCode();
   Doubt CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm);
-  void AddWritten(const ManagedSpan& span, Range part);
+  Doubt ListHeap(Range range, Cycle cycle);
+  void AddWritten(const ManagedSpan& span, Range part, Cycle cycle);
   Range TrackedPart(const RootRange& root) const;
 
   Process& process_;
   WriteTracker& tracker_;
   Cards& cards_;
+  WorkerPool& workers_;
   Vector<Range> written_;
   Vector<Range> known_code_;  // At the last call of Collect.
 };
