@@ -30,8 +30,7 @@ void Collector::ResetAfterFork(const Mutator* survivor, const Region* entered) {
   thread_.ResetAfterFork();
   heap_.ResetAfterFork(survivor, entered);
   references_.finalizers().ResetAfterFork();
-  throttle_.SetAssistBytes(SIZE_MAX);
-  throttle_.EndHurry();
+  throttle_.ResetAfterFork();
   tracking_holds_ = 0;
   stats_ = {};
   if (engine_ == nullptr) return;

@@ -93,7 +93,8 @@ class Collector final : CollectorThread::Duties {
   void OnStop() override;
 
   void StartWorkers();
-  void Pace(const Region& region, size_t bytes);
+  void Pace(Mutator& mutator, const Region& region);
+  void Repay(Mutator& mutator, size_t slices);
   void* AllocateAfterCycles(Mutator& mutator, Region& region, const Shape& shape, size_t bytes,
                             size_t alignment);
   bool CatchUp(uint64_t asked_after, bool young, const char* rule);

@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kSlice = 200 * kMicrosecond;
 constexpr int64_t kTimerSlack = 50 * kMicrosecond;
 constexpr size_t kStepBytes = 32 * kKiB;
+constexpr size_t kSlicesPerInstalment = 8;
 constexpr int kMaxTriesAtLimit = 200;
 
 }  // namespace
@@ -25,19 +26,32 @@ void* Collector::Allocate(Mutator& mutator, Region& region, const Shape& shape, 
   bytes += shape.padding;
   void* block = mutator.Allocate(region, shape, bytes, alignment);
   if (block == nullptr) block = AllocateAfterCycles(mutator, region, shape, bytes, alignment);
-  if (const size_t taken = mutator.TakeUnpacedBytes()) Pace(region, taken);
+  Pace(mutator, region);
   return block;
 }
 
-void Collector::Pace(const Region& region, size_t bytes) {
-  const bool due = heap_.used_bytes() >= trigger_bytes_.get() || region.IsNearLimit();
-  if (due && !woken_.get() && !woken_.exchange(true)) thread_.Wake();
-  const size_t steps = DivideUp(bytes, kStepBytes);
-  for (size_t slices = 0; slices < steps * throttle_.SlicesOwed(heap_.used_bytes()); ++slices) {
+// What a span costs is paid in instalments, one for each run in it, so that no stall is long.
+void Collector::Pace(Mutator& mutator, const Region& region) {
+  if (const size_t bytes = mutator.TakeUnpacedBytes()) {
+    const bool due = heap_.used_bytes() >= trigger_bytes_.get() || region.IsNearLimit();
+    if (due && !woken_.get() && !woken_.exchange(true)) thread_.Wake();
+    Repay(mutator, mutator.slices_owed);
+    mutator.slices_owed = DivideUp(bytes, kStepBytes) * throttle_.SlicesOwed(heap_.used_bytes());
+  }
+  Repay(mutator, kSlicesPerInstalment);
+}
+
+void Collector::Repay(Mutator& mutator, size_t slices) {
+  for (; slices != 0 && mutator.slices_owed != 0; --slices, --mutator.slices_owed) {
+    if (throttle_.SlicesOwed(heap_.used_bytes()) == 0) {
+      mutator.slices_owed = 0;
+      return;
+    }
+
     this_host_thread.wants_to_run = true;
     const int64_t deadline = os::Now() + kSlice;
     // A timer wakes this thread on its own core. The collector would wake it on the collector's.
-    if (!engine_->cycles.marking().Help(deadline)) os::Sleep(kSlice - kTimerSlack);
+    if (!engine_->cycles.marking().Help(deadline)) throttle_.Sleep(kSlice - kTimerSlack);
     this_host_thread.wants_to_run = false;
   }
 }
@@ -117,7 +131,7 @@ void* Collector::Reallocate(Mutator& mutator, ManagedBlock block, size_t live_by
   registry_.Pin(AddressOf(moved), registry_.OnFreed(block.range()));
   Free(block);
   old = nullptr;
-  if (const size_t taken = mutator.TakeUnpacedBytes()) Pace(region, taken);
+  Pace(mutator, region);
   return moved;
 }
 

@@ -33,12 +33,13 @@ constexpr size_t kSmallestCard = 4 * kKiB;
   stack_[size_++] = entry;
 }
 
-[[gnu::always_inline]] inline void Marker::PushBlock(const ManagedSpan& span, size_t index,
-                                                     bool aged) {
+[[gnu::always_inline]] inline void Marker::PushBlock(Found found) {
+  const ManagedSpan& span = *found.span;
   if (span.scan == ManagedSpan::Scan::kByMask) [[likely]] {
-    Push(MarkEntry::Group(span.grid.Block(index).start, BitAt(index)));
+    Push(MarkEntry::Group(span.grid.Block(found.index).start, BitAt(found.index)));
   } else if (span.scan != ManagedSpan::Scan::kNever) {
-    const MarkEntry entry = MarkEntry::Of(MarkEntry::kSlice, span.PointerWords(index), aged);
+    const MarkEntry entry =
+        MarkEntry::Of(MarkEntry::kSlice, span.PointerWords(found.index), found.aged);
     PushSlice(span, span.grid.block_bytes > kMaxSmallBlock ? entry.Sparse() : entry);
   }
 }
@@ -51,24 +52,33 @@ constexpr size_t kSmallestCard = 4 * kKiB;
   return focus_.marks;
 }
 
-[[gnu::always_inline]] inline void Marker::Follow(uintptr_t address, uintptr_t slot,
-                                                  Holder holder) {
-  if (address - focus_.start >= focus_.bytes && !Refocus(address)) return NoteStale(slot, address);
+[[gnu::always_inline]] inline Marker::Found Marker::Mark(uintptr_t address, uintptr_t slot,
+                                                         Holder holder) {
+  if (address - focus_.start >= focus_.bytes && !Refocus(address)) {
+    NoteStale(slot, address);
+    return {};
+  }
   const ManagedSpan& span = *focus_.span;
   const size_t index = span.grid.IndexOf(address);
   const BlockBits& bits = span.BitsOf(index);
   const uint64_t bit = BitAt(index);
   if ((bits.allocated & bit) == 0) [[unlikely]] {
-    return NoteStale(slot, address);
+    NoteStale(slot, address);
+    return {};
   }
   const bool survived = (bits.survived.get() & bit) != 0;
   if (holder == Holder::kUnmanaged || (holder == Holder::kAged && !survived)) {
     Remember(slot, holder, survived);
   }
-  if (context_.cycle.young && (bits.old.get() & bit) != 0) return;
-  if (!FocusMarks()[index / kWordBits].TrySetBit(index % kWordBits)) return;
+  if (context_.cycle.young && (bits.old.get() & bit) != 0) return {};
+  if (!FocusMarks()[index / kWordBits].TrySetBit(index % kWordBits)) return {};
   ++focus_.marked;
-  PushBlock(span, index, survived);
+  return {&span, index, survived};
+}
+
+[[gnu::always_inline]] inline void Marker::Follow(uintptr_t address, uintptr_t slot,
+                                                  Holder holder) {
+  if (const Found found = Mark(address, slot, holder); found.span != nullptr) PushBlock(found);
 }
 
 [[gnu::always_inline]] inline void Marker::FollowSoon(uintptr_t address, uintptr_t slot,
@@ -80,24 +90,57 @@ constexpr size_t kSmallestCard = 4 * kKiB;
 
 // From an address to its bits is a chain of cache misses. Taking each step for a whole batch lets
 // them overlap.
+[[gnu::always_inline]] inline void Marker::PrefetchMetadata(
+    std::span<const FarPointer> batch) const {
+  const ManagedHeap& heap = context_.heap;
+  const SpanTable& table = context_.heap.pages().table;
+  for (const FarPointer& each : batch) {
+    __builtin_prefetch(At(AddressOf(table.Find(each.address)) + offsetof(Span, extension)));
+  }
+  for (const FarPointer& each : batch) __builtin_prefetch(heap.SpanAt(each.address));
+  for (const FarPointer& each : batch) {
+    const ManagedSpan* span = heap.SpanAt(each.address);
+    if (span == nullptr) continue;
+    const size_t index = span->grid.IndexOf(each.address);
+    __builtin_prefetch(&span->BitsOf(index));
+    span->live_map->Prefetch(span->first_segment, index);
+  }
+}
+
+// A small block that points to none of its neighbours gains nothing from the stack, where its
+// metadata would grow cold. Its pointers join the next batch. They never fill it, which
+// bounds the work that one slice can set off between two looks at the clock.
+[[gnu::always_inline]] inline bool Marker::TryScanLoneBlock(Found found) {
+  const ManagedSpan& span = *found.span;
+  if (span.scan != ManagedSpan::Scan::kByMask) return false;
+  const uintptr_t block = span.grid.Block(found.index).start;
+  size_t count = far_count_;
+  for (uint64_t words = span.pointer_mask; words != 0; words &= words - 1) {
+    const uintptr_t slot = block + std::countr_zero(words) * kWordBytes;
+    const uintptr_t address = LoadHostWord(At(slot), 0) & kAddressMask;
+    if (!window_.Contains(address)) continue;
+    if (address - span.grid.start < span.blocks_bytes || count == kFarPointers * 3 / 4)
+      return false;
+    far_[count++] = {address, slot, found.aged ? Holder::kAged : Holder::kYoung};
+  }
+  far_count_ = count;
+  return true;
+}
+
+// Leaves the next batch in place of this one.
 void Marker::FollowFarPointers() {
   const std::span batch(far_.data(), std::exchange(far_count_, 0));
-  if (batch.size() > kPrefetchDepth) {
-    const ManagedHeap& heap = context_.heap;
-    const SpanTable& table = context_.heap.pages().table;
-    for (const FarPointer& each : batch) {
-      __builtin_prefetch(At(AddressOf(table.Find(each.address)) + offsetof(Span, extension)));
-    }
-    for (const FarPointer& each : batch) __builtin_prefetch(heap.SpanAt(each.address));
-    for (const FarPointer& each : batch) {
-      const ManagedSpan* span = heap.SpanAt(each.address);
-      if (span == nullptr) continue;
-      const size_t index = span->grid.IndexOf(each.address);
-      __builtin_prefetch(&span->BitsOf(index));
-      span->live_map->Prefetch(span->first_segment, index);
-    }
+  if (batch.size() > kPrefetchDepth) PrefetchMetadata(batch);
+  size_t count = 0;
+  for (const FarPointer& each : batch) {
+    const Found& found = found_[count] = Mark(each.address, each.slot, each.holder);
+    if (found.span == nullptr) continue;
+    if (found.span->scan == ManagedSpan::Scan::kByMask) __builtin_prefetch(At(each.address));
+    ++count;
   }
-  for (const FarPointer& each : batch) Follow(each.address, each.slot, each.holder);
+  for (const Found& found : std::span(found_.data(), count)) {
+    if (!TryScanLoneBlock(found)) PushBlock(found);
+  }
 }
 
 bool Marker::Refocus(uintptr_t address) {
@@ -163,7 +206,9 @@ void Marker::ShareKernelWork(size_t count) {
 
 void Marker::Publish() {
   // Spans may be released, and the remembered sets flipped, before this marker works again.
-  FollowFarPointers();
+  for (const FarPointer& each : std::span(far_.data(), std::exchange(far_count_, 0))) {
+    Follow(each.address, each.slot, each.holder);
+  }
   Refocus(0);
   cache_.Flush();
   last_card_into_regions_ = last_card_to_young_ = 0;
@@ -179,9 +224,8 @@ bool Marker::Work(int64_t deadline) {
   }
   if (size_ + kernel_size_ == 0) return false;
   do {
-    if (size_ == 0) FollowFarPointers();
-    if (context_.doubt.get()) size_ = kernel_size_ = 0;
-    if (size_ != 0) {
+    if (context_.doubt.get()) size_ = kernel_size_ = far_count_ = 0;
+    if (size_ + far_count_ != 0) {
       ScanBatch();
     } else if (kernel_size_ != 0 && reads_through_kernel_) {
       ScanRange(kernel_stack_[--kernel_size_]);
@@ -271,6 +315,7 @@ void Marker::ScanBatch() {
     }
     if (oldest == newest) {
       if (budget == 0 || far_count_ == 0) return;
+      budget -= std::min(budget, far_count_);
       FollowFarPointers();
       continue;
     }

@@ -63,6 +63,7 @@ class Marker {
  private:
   static constexpr size_t kStackEntries = 8 * kKiB;
   static constexpr size_t kSliceBytes = 32 * kKiB;
+  static constexpr size_t kFarPointers = 64;
 
   enum class Holder : uint8_t { kYoung, kAged, kUnmanaged };
 
@@ -81,9 +82,19 @@ class Marker {
     Holder holder;
   };
 
+  // A block that has just been marked, and is yet to be scanned.
+  struct Found {
+    const ManagedSpan* span = nullptr;
+    size_t index = 0;
+    bool aged = false;
+  };
+
+  Found Mark(uintptr_t address, uintptr_t slot, Holder holder);
   void Follow(uintptr_t address, uintptr_t slot, Holder holder);
   void FollowSoon(uintptr_t address, uintptr_t slot, Holder holder);
   void FollowFarPointers();
+  void PrefetchMetadata(std::span<const FarPointer> batch) const;
+  bool TryScanLoneBlock(Found found);
   bool Refocus(uintptr_t address);
   LiveMap::Word* FocusMarks();
   void Remember(uintptr_t slot, Holder holder, bool target_survived);
@@ -91,7 +102,7 @@ class Marker {
 
   void Push(MarkEntry entry);
   void PushForKernel(MarkEntry entry);
-  void PushBlock(const ManagedSpan& span, size_t index, bool aged);
+  void PushBlock(Found found);
   void PushSlice(const ManagedSpan& span, MarkEntry entry);
   void Share(size_t count);
   void ShareKernelWork(size_t count);
@@ -118,7 +129,8 @@ class Marker {
   size_t size_ = 0;
   size_t kernel_size_ = 0;
   size_t far_count_ = 0;
-  std::array<FarPointer, 64> far_;
+  std::array<FarPointer, kFarPointers> far_;
+  std::array<Found, kFarPointers> found_;
   MarkCache cache_;
   std::array<MarkEntry, MarkStacks::kChunkEntries> kernel_stack_;
   std::array<MarkEntry, kStackEntries> stack_;

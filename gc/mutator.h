@@ -50,6 +50,7 @@ class Mutator {
   // For a thread that a fork left behind, perhaps in the middle of an allocation.
   void AbandonCursors();
 
+  size_t slices_owed = 0;  // To the collector, for allocating ahead of it.
   ListLinks<Mutator> links;
 
  private:

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "allocator/os.h"
 #include "allocator/relaxed.h"
 
 namespace tidemark {
@@ -18,6 +19,14 @@ class Throttle {
     const size_t for_growth = used_bytes < from ? 0 : 1 + (used_bytes - from) / (from / 64 + 1);
     return std::max(hurry_.get(), std::min(for_growth, kMaxForGrowth));
   }
+  // For a thread that has nothing to mark. The more there are to a core, the longer each sleeps, or
+  // together they would still outrun the collector, and their wake-ups would starve it.
+  void Sleep(int64_t time) {
+    const size_t crowding = std::max<size_t>(1, sleepers_.add(1) / cores_);
+    os::Sleep(time * static_cast<int64_t>(crowding));
+    sleepers_.subtract(1);
+  }
+
   void SetAssistBytes(size_t bytes) { assist_bytes_.set(bytes); }
 
   // While the passes of a cycle are not getting shorter.
@@ -25,11 +34,19 @@ class Throttle {
   bool can_hurry_more() const { return hurry_.get() < kMaxHurry; }
   void EndHurry() { hurry_.set(0); }
 
+  void ResetAfterFork() {
+    SetAssistBytes(SIZE_MAX);
+    EndHurry();
+    sleepers_.set(0);
+  }
+
  private:
   static constexpr size_t kMaxForGrowth = 8;
   static constexpr size_t kMaxHurry = 64;
   Relaxed<size_t> assist_bytes_{SIZE_MAX};
   Relaxed<size_t> hurry_;
+  Relaxed<size_t> sleepers_;
+  const size_t cores_ = os::CoreCount();
 };
 
 }  // namespace tidemark
