@@ -27,6 +27,10 @@ struct Process {
   }
   Doubt StopAndSurvey(bool with_flags = false) {
     if (Doubt doubt = Stop()) return doubt;
+    return SurveyOrResume(with_flags);
+  }
+
+  Doubt SurveyOrResume(bool with_flags = false) {
     const Doubt doubt = roots.Survey(with_flags ? proc.smaps : proc.maps);
     if (doubt) Resume();
     return doubt;

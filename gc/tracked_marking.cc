@@ -16,6 +16,10 @@ constexpr int64_t kShortPass = 400 * kMicrosecond;
 constexpr int64_t kStopBudget = kMillisecond;
 constexpr int64_t kStopBudgetPerThread = 10 * kMicrosecond;
 
+int64_t StopBudget(const World& world) {
+  return kStopBudget + static_cast<int64_t>(world.threads().size()) * kStopBudgetPerThread;
+}
+
 // The kernel counts those of RDMA, but not always io_uring's fixed buffers.
 bool MayHavePinnedPages(const Process& process) {
   return process.roots.map().has_io_uring() || process.proc.CountsPinnedPages();
@@ -52,11 +56,11 @@ Doubt TrackedMarking::Mark(Cycle cycle, Settings settings, Stats& stats,
 
   for (int stops = 0; stops < kMaxStops; ++stops) {
     if (Doubt doubt = Converge(settings, stats, stops == 0 ? first_time : kNever)) return doubt;
-    if (Doubt doubt = process_.StopAndSurvey()) return doubt;
-    const auto threads = static_cast<int64_t>(process_.world.threads().size());
+    if (Doubt doubt = StopPromptly()) return doubt;
+
     bool finished = false;
-    const Doubt doubt = FinishInStop((kStopBudget + threads * kStopBudgetPerThread) << stops,
-                                     settings, stats, finished);
+    const Doubt doubt =
+        FinishInStop(StopBudget(process_.world) << stops, settings, stats, finished);
     if (finished) {
       end_marking();
       if (settings.verifier != nullptr) settings.verifier->Check(cycle, &cards_);
@@ -88,6 +92,19 @@ Doubt TrackedMarking::Converge(Settings settings, Stats& stats, int64_t previous
     previous = scan_time;
   }
   return {};
+}
+
+// A thread that is slow to stop, as in a page fault, has stalled the program once already. It is
+// let go, so that the work of the stop does not come on top.
+Doubt TrackedMarking::StopPromptly() {
+  const int64_t start = os::Now();
+  if (Doubt doubt = process_.Stop()) return doubt;
+  if (os::Now() - start > StopBudget(process_.world)) {
+    process_.Resume();
+    os::Sleep(kShortPass);
+    if (Doubt doubt = process_.Stop()) return doubt;
+  }
+  return process_.SurveyOrResume();
 }
 
 Doubt TrackedMarking::Pass(Settings settings, Stats& stats, int64_t& scan_time) {

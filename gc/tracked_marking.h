@@ -57,6 +57,7 @@ class TrackedMarking {
  private:
   Doubt Converge(Settings settings, Stats& stats, int64_t previous);
   Doubt Pass(Settings settings, Stats& stats, int64_t& scan_time);
+  Doubt StopPromptly();
   Doubt FinishInStop(int64_t budget, Settings settings, Stats& stats, bool& finished);
 
   Process& process_;
