@@ -14,6 +14,11 @@ constexpr size_t kHugeFromBytes = 8 * kMiB;
 // Records this large take whole OS pages, which go back to the kernel when they are freed.
 constexpr size_t kPurgedBytes = 256 * kKiB;
 
+constexpr size_t kBatchLines = 64;
+
+constinit Relaxed<uint32_t> threads_seen;
+constinit thread_local uint32_t thread_number = 0;
+
 struct Bin {
   size_t index;
   size_t bytes;
@@ -34,12 +39,15 @@ MetadataArena::~MetadataArena() { os::Unmap(mapped()); }
 void* MetadataArena::Allocate(size_t bytes) {
   if (bytes > window_.size()) return nullptr;
   const Bin bin = BinFor(bytes);
-  FreeRecord* record = nullptr;
+  void* record = nullptr;
+  if (bin.index <= kMaxLaneLines) {
+    record = TakeFromLane(bin.index);
+    return record != nullptr ? std::memset(record, 0, bin.bytes) : nullptr;
+  }
   {
     Locked locked(lock_);
-    record = free_[bin.index];
-    if (record == nullptr) return At(Extend(bin.bytes));
-    free_[bin.index] = record->next;
+    if (free_[bin.index].count == 0) return At(Extend(bin.bytes));
+    record = free_[bin.index].Pop();
   }
   used_bytes_.add(bin.bytes);
   std::memset(record, 0, bin.bytes >= kPurgedBytes ? sizeof(FreeRecord) : bytes);
@@ -48,10 +56,43 @@ void* MetadataArena::Allocate(size_t bytes) {
 
 void MetadataArena::Free(void* memory, size_t bytes) {
   const Bin bin = BinFor(bytes);
+  if (bin.index <= kMaxLaneLines) return ReturnToLane(memory, bin.index);
   if (bin.bytes >= kPurgedBytes) os::Purge(Range::Sized(AddressOf(memory), bin.bytes));
   used_bytes_.subtract(bin.bytes);
   Locked locked(lock_);
-  free_[bin.index] = new (memory) FreeRecord{free_[bin.index]};
+  free_[bin.index].Push(memory);
+}
+
+MetadataArena::Lane& MetadataArena::OwnLane() {
+  if (thread_number == 0) thread_number = threads_seen.add(1);
+  return lanes_[thread_number % lanes_.size()];
+}
+
+void* MetadataArena::TakeFromLane(size_t lines) {
+  const size_t bytes = lines * kCacheLineBytes;
+  Lane& lane = OwnLane();
+  Locked lane_locked(lane.lock);
+  FreeList& own = lane.free[lines - 1];
+  if (own.count != 0) return own.Pop();
+  Locked locked(lock_);
+  while (own.count < kBatchLines / lines && free_[lines].count != 0) own.Push(free_[lines].Pop());
+  used_bytes_.add(own.count * bytes);
+  for (uintptr_t fresh = 0; own.count < kBatchLines / lines && (fresh = Extend(bytes)) != 0;) {
+    own.Push(At(fresh));
+  }
+  return own.count != 0 ? own.Pop() : nullptr;
+}
+
+void MetadataArena::ReturnToLane(void* memory, size_t lines) {
+  Lane& lane = OwnLane();
+  Locked lane_locked(lane.lock);
+  FreeList& own = lane.free[lines - 1];
+  own.Push(memory);
+  const size_t batch = kBatchLines / lines;
+  if (own.count < 2 * batch) return;
+  Locked locked(lock_);
+  while (own.count > batch) free_[lines].Push(own.Pop());
+  used_bytes_.subtract(batch * lines * kCacheLineBytes);
 }
 
 uintptr_t MetadataArena::Extend(size_t bytes) {

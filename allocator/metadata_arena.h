@@ -53,13 +53,41 @@ class MetadataArena {
 
   Range mapped() const { return {window_.start, mapped_end_.get()}; }
   size_t used_bytes() const { return used_bytes_.get(); }
-  void ForEachLock(LockVisitor visit) { visit(lock_); }
+  void ForEachLock(LockVisitor visit) {
+    for (Lane& lane : lanes_) visit(lane.lock);
+    visit(lock_);
+  }
 
  private:
   struct FreeRecord {
     FreeRecord* next;
   };
 
+  struct FreeList {
+    void Push(void* memory) {
+      first = new (memory) FreeRecord{first};
+      ++count;
+    }
+    void* Pop() {
+      --count;
+      return std::exchange(first, first->next);
+    }
+
+    FreeRecord* first = nullptr;
+    size_t count = 0;
+  };
+
+  // Small records come and go with each reference and finalizer. A thread takes them from one of
+  // several lanes, which trade with the arena in batches.
+  static constexpr size_t kMaxLaneLines = 8;
+  struct alignas(kCacheLineBytes) Lane {
+    Lock lock;
+    std::array<FreeList, kMaxLaneLines> free;
+  };
+
+  Lane& OwnLane();
+  void* TakeFromLane(size_t lines);
+  void ReturnToLane(void* memory, size_t lines);
   uintptr_t Extend(size_t bytes);
 
   Lock lock_;
@@ -67,7 +95,8 @@ class MetadataArena {
   uintptr_t next_;
   Relaxed<uintptr_t> mapped_end_;
   Relaxed<size_t> used_bytes_;
-  std::array<FreeRecord*, 160> free_{};
+  std::array<FreeList, 160> free_;
+  std::array<Lane, 16> lanes_;
 };
 
 }  // namespace tidemark

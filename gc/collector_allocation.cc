@@ -97,7 +97,7 @@ void* Collector::AllocateAfterCycles(Mutator& mutator, Region& region, const Sha
 void Collector::Free(ManagedBlock block) {
   ManagedSpan& span = *block.span;
   Locked locked(span.shard->lock());
-  registry_.OnFreed(block.range());
+  if (span.watched.get()) registry_.OnFreed(block.range());
   if (span.attachments != nullptr) references_.OnFreed(block);
   if (options_.verify && engine_ != nullptr && engine_->cycles.verifier() != nullptr) {
     engine_->cycles.verifier()->ExcuseFreedBlock(block);
@@ -128,7 +128,10 @@ void* Collector::Reallocate(Mutator& mutator, ManagedBlock block, size_t live_by
     Free(target);
     return nullptr;
   }
-  registry_.Pin(AddressOf(moved), registry_.OnFreed(block.range()));
+  if (const size_t pins = span.watched.get() ? registry_.OnFreed(block.range()) : 0) {
+    target.span->watched.set(true);
+    registry_.Pin(AddressOf(moved), pins);
+  }
   Free(block);
   old = nullptr;
   Pace(mutator, region);

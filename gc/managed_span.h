@@ -91,6 +91,9 @@ struct alignas(kCacheLineBytes) ManagedSpan {
   bool has_old = false;
   bool armed = false;
 
+  // The root registry may know of one of its blocks. Set before the host can free that block.
+  Relaxed<bool> watched;
+
   // The shard's lock guards the rest.
   Relaxed<bool> owned;  // By a cursor, which sets `allocated` bits without the lock.
   bool has_young = true;

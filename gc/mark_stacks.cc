@@ -5,7 +5,12 @@
 namespace tidemark {
 
 bool MarkStacks::Push(size_t stripe, std::span<const MarkEntry> entries) {
-  auto* chunk = metadata_.New<Chunk>();
+  Chunk* chunk = nullptr;
+  {
+    Locked locked(stripes_[stripe].lock);
+    chunk = std::exchange(stripes_[stripe].spare, nullptr);
+  }
+  if (chunk == nullptr) chunk = metadata_.New<Chunk>();
   if (chunk == nullptr) return false;
   chunk->count = entries.size();
   std::copy(entries.begin(), entries.end(), chunk->entries.begin());
@@ -28,7 +33,8 @@ size_t MarkStacks::Pop(size_t stripe, MarkEntry* entries) {
   stacked_.subtract(1);
   const size_t count = chunk->count;
   std::copy_n(chunk->entries.begin(), count, entries);
-  metadata_.Delete(chunk);
+  Locked locked(stripes_[stripe].lock);
+  metadata_.Delete(std::exchange(stripes_[stripe].spare, chunk));
   return count;
 }
 

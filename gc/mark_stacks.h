@@ -84,7 +84,8 @@ class MarkStacks {
   };
   struct alignas(kCacheLineBytes) Stripe {
     Lock lock;
-    Relaxed<Chunk*> top;  // Read without the lock only as a hint.
+    Relaxed<Chunk*> top;     // Read without the lock only as a hint.
+    Chunk* spare = nullptr;  // Saves a trip to the lock of the metadata, which all markers share.
   };
 
   MetadataArena& metadata_;

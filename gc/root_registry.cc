@@ -11,7 +11,7 @@ int RootRegistry::Add(Entry entry) {
   if (index < entries_.size() && entries_[index].range.Overlaps(entry.range)) return EINVAL;
   if (!entries_.PushBack(entry)) return ENOMEM;
   std::rotate(&entries_[index], &entries_.back(), entries_.end());
-  UpdateAny();
+  any_entries_.set(!entries_.empty());
   return 0;
 }
 
@@ -20,37 +20,35 @@ int RootRegistry::Remove(uintptr_t start) {
   Entry* entry = FirstEndingAfter(start);
   if (entry == entries_.end() || entry->range.start != start) return EINVAL;
   entries_.Erase(entry);
-  UpdateAny();
+  any_entries_.set(!entries_.empty());
   return 0;
 }
 
 int RootRegistry::Pin(uintptr_t block, size_t times) {
-  if (times == 0) return 0;
-  Locked locked(lock_);
-  size_t* count = pins_.FindOrAdd(block);
-  if (count == nullptr) return ENOMEM;
-  *count += times;
-  UpdateAny();
-  return 0;
+  return pins_.Update(block, [&](size_t pins) { return pins + times; }) ? 0 : ENOMEM;
 }
 
 int RootRegistry::Unpin(uintptr_t block) {
-  Locked locked(lock_);
-  size_t* count = pins_.Find(block);
-  if (count == nullptr) return EINVAL;
-  if (--*count == 0) pins_.Erase(block);
-  UpdateAny();
-  return 0;
+  bool pinned = false;
+  pins_.Update(block, [&](size_t pins) {
+    pinned = pins != 0;
+    return pinned ? pins - 1 : 0;
+  });
+  return pinned ? 0 : EINVAL;
 }
 
 void RootRegistry::SetEpollData(int epoll, int descriptor, uintptr_t data) {
   const uint64_t key = ~(static_cast<uint64_t>(epoll) << 32 | static_cast<uint32_t>(descriptor));
-  const bool may_be_address = data > UINT32_MAX;
-  if (!may_be_address && !any_epoll_data_.get()) return;
-  Locked locked(lock_);
-  if (!may_be_address) return epoll_data_.Erase(key);
-  any_epoll_data_.set(true);
-  if (uintptr_t* slot = epoll_data_.FindOrAdd(key)) *slot = data;
+  if (data > UINT32_MAX) {
+    epoll_data_.Update(key, [&](uintptr_t) { return data; });
+  } else {
+    epoll_data_.Erase(key);
+  }
+}
+
+size_t RootRegistry::OnFreed(Range block) {
+  OnUnmapped(block);
+  return pins_.Erase(block.start);
 }
 
 void RootRegistry::CopyEntries(const MemoryMap* certain_map, Vector<Entry>& copy) {
@@ -63,11 +61,8 @@ void RootRegistry::CopyEntries(const MemoryMap* certain_map, Vector<Entry>& copy
   copy.Append(entries_.data(), entries_.size());
 }
 
-size_t RootRegistry::Forget(Range memory, uintptr_t block) {
+void RootRegistry::ForgetExclusions(Range memory) {
   Locked locked(lock_);
-  const size_t* pinned = block != 0 ? pins_.Find(block) : nullptr;
-  const size_t pins = pinned != nullptr ? *pinned : 0;
-  if (pins != 0) pins_.Erase(block);
   for (Entry* entry = FirstEndingAfter(memory.start);
        entry != entries_.end() && entry->range.Overlaps(memory);) {
     if (entry->excluded) {
@@ -76,8 +71,7 @@ size_t RootRegistry::Forget(Range memory, uintptr_t block) {
       ++entry;
     }
   }
-  UpdateAny();
-  return pins;
+  any_entries_.set(!entries_.empty());
 }
 
 RootRegistry::Entry* RootRegistry::FirstEndingAfter(uintptr_t address) const {

@@ -8,7 +8,7 @@
 #include "allocator/relaxed.h"
 #include "allocator/vector.h"
 #include "gc/memory_map.h"
-#include "gc/word_map.h"
+#include "gc/striped_word_map.h"
 
 namespace tidemark {
 
@@ -35,26 +35,28 @@ class RootRegistry {
   void SetEpollData(int epoll, int descriptor, uintptr_t data);
 
   // Says how many pins the block had.
-  size_t OnFreed(Range block) { return any_.get() ? Forget(block, block.start) : 0; }
+  size_t OnFreed(Range block);
   void OnUnmapped(Range memory) {
-    if (any_.get()) Forget(memory, 0);
+    if (any_entries_.get()) ForgetExclusions(memory);
   }
 
   // In order of address, without exclusions whose memory has gone unnoticed.
   void CopyEntries(const MemoryMap* certain_map, Vector<Entry>& copy);
-  void ForEachLock(LockVisitor visit) { visit(lock_); }
+  void ForEachLock(LockVisitor visit) {
+    visit(lock_);
+    pins_.ForEachLock(visit);
+    epoll_data_.ForEachLock(visit);
+  }
 
  private:
-  size_t Forget(Range memory, uintptr_t block);
+  void ForgetExclusions(Range memory);
   Entry* FirstEndingAfter(uintptr_t address) const;
-  void UpdateAny() { any_.set(!entries_.empty() || pins_.size() != 0); }
 
-  Lock lock_;
-  Relaxed<bool> any_;
-  Relaxed<bool> any_epoll_data_;
+  Lock lock_;  // For the entries.
+  Relaxed<bool> any_entries_;
   Vector<Entry> entries_;
-  WordMap<size_t> pins_;
-  WordMap<uintptr_t> epoll_data_;
+  StripedWordMap pins_;
+  StripedWordMap epoll_data_;
 };
 
 }  // namespace tidemark

@@ -7,13 +7,22 @@ namespace tidemark {
 
 namespace {
 
-// The registry must hear of it when a malloc block there is freed.
-void WatchFreesIn(Range range) {
-  Heap& heap = Runtime::Get().heap;
-  range = range.Intersect(heap.pages().space.extent());
+void ForEachSpanIn(const PageHeap& pages, Range range, absl::FunctionRef<void(Span&)> visit) {
+  range = range.Intersect(pages.space.extent());
   for (uintptr_t at = range.start; at < range.end; at = AlignUp(at + 1, kSegmentBytes)) {
-    if (Span* span = heap.SpanOf(At(at))) span->fast_owner.set(nullptr);
+    if (Span* span = pages.table.Find(at)) visit(*span);
   }
+}
+
+// The registry must hear of it when a block there is freed.
+void WatchFreesIn(Range range) {
+  ForEachSpanIn(Runtime::Get().heap.pages(), range,
+                [](Span& span) { span.fast_owner.set(nullptr); });
+  Collector* collector = ExistingCollector();
+  if (collector == nullptr) return;
+  ForEachSpanIn(collector->heap().pages(), range, [](Span& span) {
+    if (ManagedSpan* managed = ManagedSpan::Of(&span)) managed->watched.set(true);
+  });
 }
 
 int AddRange(const void* start, size_t size, bool excluded) {
