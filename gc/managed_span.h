@@ -38,8 +38,8 @@ struct alignas(kCacheLineBytes) ManagedSpan {
   };
 
   static ManagedSpan* Of(const Span* span) {
-    // Acquire: the record is filled in before it is attached.
     if (span == nullptr) return nullptr;
+    // Acquire: the record is filled in before it is attached.
     return static_cast<ManagedSpan*>(span->extension.load(std::memory_order_acquire));
   }
   static size_t RecordBytes(size_t words) {

@@ -72,6 +72,10 @@ std::span<const Mapping> MemoryMap::Overlapping(Range range) const {
           })};
 }
 
+bool MemoryMap::ProtectsAnyOf(Range range) const {
+  return std::ranges::any_of(Overlapping(range), &Mapping::is_protected);
+}
+
 bool MemoryMap::Covers(Range range) const {
   while (!range.empty()) {
     const Mapping* mapping = Find(range.start);

@@ -12,6 +12,7 @@
 namespace tidemark {
 
 struct Mapping {
+  bool is_protected() const { return !(readable && writable); }
   Range range;
   bool readable = false;
   bool writable = false;
@@ -38,6 +39,7 @@ class MemoryMap {
   const Mapping* Find(uintptr_t address) const;
   std::span<const Mapping> Overlapping(Range range) const;
   bool Covers(Range range) const;
+  bool ProtectsAnyOf(Range range) const;
   bool has_io_uring() const { return has_io_uring_; }
   const Mapping* begin() const { return mappings_.begin(); }
   const Mapping* end() const { return mappings_.end(); }

@@ -116,6 +116,12 @@ void OwnThread::ForEach(absl::FunctionRef<void(int, Range)> visit) {
       [&](OwnThread& thread) { visit(static_cast<int>(thread.id_), thread.stack_); });
 }
 
+size_t OwnThread::Count() {
+  size_t count = 0;
+  ForEach([&](int, Range) { ++count; });
+  return count;
+}
+
 void OwnThread::ForEachLock(LockVisitor visit) { visit(list_lock); }
 
 }  // namespace tidemark

@@ -28,6 +28,7 @@ class OwnThread {
 
   // Calls visit(thread id, stack) for each one in the process.
   static void ForEach(absl::FunctionRef<void(int, Range)> visit);
+  static size_t Count();
   static void ForEachLock(LockVisitor visit);
 
  private:

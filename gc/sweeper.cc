@@ -12,12 +12,7 @@ constexpr size_t kMaxDisarmedRun = 16 * kMiB;
 constexpr size_t kLiveBytesPerFallowByte = 8;
 
 void Sweeper::Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, Stats& stats) {
-  protected_.Clear();
-  for (const Mapping& mapping : map) {
-    if (!(mapping.readable && mapping.writable) && mapping.range.Overlaps(heap_.window())) {
-      protected_.PushBack(mapping.range);
-    }
-  }
+  protecting_map_ = map.ProtectsAnyOf(heap_.window()) ? &map : nullptr;
   heap_.ForEachRegion([&](Region& region) {
     const uint64_t blocks_before = stats.reclaimed_blocks, bytes_before = stats.reclaimed_bytes;
     region.ForEachShard([&](const Shard& shard) {
@@ -75,7 +70,7 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
   }
   span.has_old = any_old != 0;
   if (dead_blocks != 0) {
-    if (!protected_.empty()) Unprotect(span, {dead.data(), span.words()});
+    if (protecting_map_ != nullptr) Unprotect(span, {dead.data(), span.words()});
     if (observer != nullptr) observer->OnReclaim(span, {dead.data(), span.words()});
     heap_.Unreserve(shard.region(), dead_blocks * span.grid.block_bytes);
     stats.reclaimed_blocks += dead_blocks;
@@ -102,9 +97,11 @@ void Sweeper::Unprotect(const ManagedSpan& span, std::span<const uint64_t> dead)
   for (size_t word = 0; word < dead.size(); ++word) {
     ForEachBit(dead[word], [&](size_t bit) {
       const Range pages = span.grid.Block(word * kWordBits + bit).Inward(os::PageBytes());
-      for (const Range range : protected_) {
-        const Range part = range.Intersect(pages);
-        if (!part.empty()) os::Call(SYS_mprotect, part.start, part.size(), PROT_READ | PROT_WRITE);
+      if (pages.empty()) return;
+      for (const Mapping& mapping : protecting_map_->Overlapping(pages)) {
+        if (!mapping.is_protected()) continue;
+        const Range part = mapping.range.Intersect(pages);
+        os::Call(SYS_mprotect, part.start, part.size(), PROT_READ | PROT_WRITE);
       }
     });
   }

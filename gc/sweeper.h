@@ -28,7 +28,7 @@ class SweepObserver {
 class Sweeper {
  public:
   Sweeper(ManagedHeap& heap, WriteTracker& tracker)
-      : heap_(heap), tracker_(tracker), reused_(heap.metadata()), protected_(heap.metadata()) {}
+      : heap_(heap), tracker_(tracker), reused_(heap.metadata()) {}
 
   // `map` is that of the cycle's last stop. `observer` may be null.
   void Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, Stats& stats);
@@ -44,8 +44,8 @@ class Sweeper {
   ManagedHeap& heap_;
   WriteTracker& tracker_;
   Vector<Range> reused_;
-  Vector<Range> protected_;
-  size_t fallow_allowance_ = 0;  // In bytes, until the next full cycle.
+  const MemoryMap* protecting_map_ = nullptr;  // Null unless the host has protected managed memory.
+  size_t fallow_allowance_ = 0;                // In bytes, until the next full cycle.
 };
 
 }  // namespace tidemark

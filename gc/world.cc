@@ -1,13 +1,9 @@
 #include "gc/world.h"
 
-#include <dirent.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 
 #include "allocator/bits.h"
-#include "allocator/text.h"
 #include "gc/own_thread.h"
 
 namespace tidemark {
@@ -109,14 +105,13 @@ Doubt World::ParkAll(int64_t patience) {
   known_.Clear();
   while (os::Now() < deadline) {
     bool any_new = false;
-    if (Doubt doubt = ListThreads()) return doubt;
+    if (Doubt doubt = listed_.Read()) return doubt;
     if (Doubt doubt = SignalNewThreads(any_new)) return doubt;
     if (Doubt doubt = AwaitSignalled(patience)) return doubt;
     const size_t deaf = Count(Status::kDeaf);
-    size_t own = 0;
-    OwnThread::ForEach([&](int, Range) { ++own; });
+    const size_t own = OwnThread::Count();
     if (deaf != 0 && any_new) continue;
-    if (CountAllThreads() != Count(Status::kParked) + own + deaf) continue;
+    if (listed_.CountNow() != Count(Status::kParked) + own + deaf) continue;
     deaf_.Clear();
     for (const Known& thread : known_) {
       if (thread.status == Status::kDeaf) deaf_.PushBack(thread.id);
@@ -126,39 +121,15 @@ Doubt World::ParkAll(int64_t patience) {
   return Doubt("threads kept starting or ending during a stop");
 }
 
-Doubt World::ListThreads() {
-  alignas(dirent64) std::array<char, 8 * kKiB> buffer;
-  listed_.Clear();
-  const int directory = proc_.tasks.descriptor();
-  os::Call(SYS_lseek, directory, 0, SEEK_SET);
-  long size = 0;
-  while ((size = os::Call(SYS_getdents64, directory, buffer.data(), buffer.size())) > 0) {
-    for (long at = 0; at < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(&buffer[at]);
-      if (const auto id = static_cast<int>(ParseNumber(&entry->d_name[0]))) listed_.PushBack(id);
-      at += entry->d_reclen;
-    }
-  }
-  if (listed_.lost_elements()) return kOutOfMemory;
-  if (size < 0) return Doubt("the list of threads in /proc could not be read");
-  std::sort(listed_.begin(), listed_.end());
-  // The listing starts with the main thread, even if it has ended.
-  if (!std::binary_search(listed_.begin(), listed_.end(), os::ProcessId())) {
-    return Doubt("/proc belongs to another pid namespace");
-  }
-  return {};
-}
-
 Doubt World::SignalNewThreads(bool& any_new) {
   // Forget those that may have ended, or been ours, so that they are looked at afresh.
-  known_.Resize(
-      std::remove_if(known_.begin(), known_.end(),
-                     [&](const Known& thread) {
-                       return thread.status != Status::kParked &&
-                              (thread.status != Status::kDeaf ||
-                               !std::binary_search(listed_.begin(), listed_.end(), thread.id));
-                     }) -
-      known_.begin());
+  known_.Resize(std::remove_if(known_.begin(), known_.end(),
+                               [&](const Known& thread) {
+                                 return thread.status != Status::kParked &&
+                                        (thread.status != Status::kDeaf ||
+                                         !listed_.Contains(thread.id));
+                               }) -
+                known_.begin());
   const size_t already_known = known_.size();
   std::array<int, 64> own{};
   size_t own_count = 0;
@@ -212,26 +183,11 @@ size_t World::Count(Status status) const {
                        [&](const Known& thread) { return thread.status == status; });
 }
 
-size_t World::CountAllThreads() const {
-  struct stat directory {};
-  os::Call(SYS_fstat, proc_.tasks.descriptor(), &directory);
-  return directory.st_nlink - 2;
-}
-
 // kSignalled stands for a thread that can answer.
 World::Status World::Probe(int id) const {
-  constexpr uint64_t kIoWorkerFlag = 0x10;
-  constexpr int kFieldsFromStateToFlags = 5;
-  if (os::Call(SYS_tgkill, os::ProcessId(), id, 0) == -ESRCH) return Status::kGone;
-  std::array<char, 256> buffer;
-  const File file = proc_.tasks.OpenInside(Text<32>(id, "/stat").c_str());
-  const long size = file.ReadAt(buffer.data(), buffer.size(), 0);
-  std::string_view fields(buffer.data(), std::max(size, 0L));
-  fields.remove_prefix(fields.rfind(')') + 1);
-  const std::string_view state = TakeField(fields);
-  for (int skipped = 0; skipped < kFieldsFromStateToFlags; ++skipped) TakeField(fields);
-  const bool deaf = state == "Z" || (ParseNumber(TakeField(fields)) & kIoWorkerFlag) != 0;
-  return deaf ? Status::kDeaf : Status::kSignalled;
+  const ThreadList::Health health = listed_.HealthOf(id);
+  if (health == ThreadList::Health::kGone) return Status::kGone;
+  return health == ThreadList::Health::kDeaf ? Status::kDeaf : Status::kSignalled;
 }
 
 void World::Record(const ParkedThread& thread) {
@@ -258,17 +214,6 @@ void World::Record(const ParkedThread& thread) {
       Range::Sized(AddressOf(context.uc_stack.ss_sp), context.uc_stack.ss_size);
   threads_.PushBack({thread.id, lowest_live, thread.host->stack,
                      signal_stack.Contains(stack_pointer), registers_.size()});
-}
-
-size_t World::CountHostThreads(int ignored) {
-  size_t own = 0;
-  OwnThread::ForEach([&](int, Range) { ++own; });
-  const size_t all = CountAllThreads();
-  if (ListThreads() || listed_.size() != all) return SIZE_MAX;
-  const size_t deaf = std::count_if(listed_.begin(), listed_.end(), [&](int id) {
-    return id == ignored || Probe(id) == Status::kDeaf;
-  });
-  return all - own - deaf;
 }
 
 }  // namespace tidemark

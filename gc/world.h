@@ -9,6 +9,7 @@
 #include "gc/proc_files.h"
 #include "gc/stats.h"
 #include "gc/stop_signal.h"
+#include "gc/thread_list.h"
 
 namespace tidemark {
 
@@ -25,9 +26,8 @@ struct StoppedThread {
 class World {
  public:
   World(const ProcFiles& proc, MetadataArena& metadata)
-      : proc_(proc),
-        known_(metadata),
-        listed_(metadata),
+      : known_(metadata),
+        listed_(proc, metadata),
         deaf_(metadata),
         threads_(metadata),
         registers_(metadata) {}
@@ -45,9 +45,6 @@ class World {
   // Moves the calling thread to one of them.
   void LeaveBusyCores() const { os::LeaveCores(busy_cores_); }
 
-  // Threads that can still run the host's code, without `ignored`. At any time, and never too few.
-  size_t CountHostThreads(int ignored);
-
   // A stop signal that is pending at an exec would kill the new program. These bracket one.
   static void HoldOffStops();
   static void AllowStops();
@@ -63,20 +60,17 @@ class World {
   bool AwaitLateThread(uint32_t late_arrivals) const;
   Doubt TryStop(int64_t patience);
   Doubt ParkAll(int64_t patience);
-  Doubt ListThreads();
   Doubt SignalNewThreads(bool& any_new);
   Doubt AwaitSignalled(int64_t patience);
   Known* FindKnown(int id) const;
   size_t Count(Status status) const;
-  size_t CountAllThreads() const;
   Status Probe(int id) const;
   void Record(const ParkedThread& thread);
 
-  const ProcFiles& proc_;
   const arch::RegisterLayout register_layout_{};
   Vector<Known> known_;  // In order of id.
-  Vector<int> listed_;
-  Vector<int> deaf_;  // Zombies and io_uring's workers, from the last stop.
+  ThreadList listed_;
+  Vector<int> deaf_;  // At the last stop.
   Vector<StoppedThread> threads_;
   Vector<uintptr_t> registers_;
   const size_t cores_ = os::CoreCount();

@@ -16,7 +16,6 @@ class WrittenCards {
  public:
   // What to track from now on. Memory that is not armed shows as written again next time.
   enum class Arm : uint8_t {
-
     kWhatIsLive,  // Roots, and spans with a live block. The rest is about to be reused.
     kEverything,  // Before tracing a heap that will mostly survive, so as to scan it only once.
   };

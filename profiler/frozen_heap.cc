@@ -13,8 +13,7 @@ FrozenHeap::FrozenHeap(Process& process, const Sites& sites)
       extent_(process.malloc_heap.pages().space.extent()),
       spans_(process.heap.metadata()),
       span_by_segment_(process.heap.metadata()),
-      states_(process.heap.metadata()),
-      protected_(process.heap.metadata()) {}
+      states_(process.heap.metadata()) {}
 
 Doubt FrozenHeap::Index() {
   if (Doubt doubt = process_.roots.ListRanges(Roots::MallocHeap::kIsTraced)) return doubt;
@@ -28,13 +27,8 @@ Doubt FrozenHeap::Index() {
     std::fill_n(&span_by_segment_[(segments.start - extent_.start) / kSegmentBytes],
                 segments.size() / kSegmentBytes, spans_.size());
   });
-  for (const Mapping& mapping : process_.roots.map()) {
-    if (!(mapping.readable && mapping.writable) && mapping.range.Overlaps(extent_))
-      protected_.PushBack(mapping.range);
-  }
-  return !states_.Resize(blocks) || spans_.lost_elements() || protected_.lost_elements()
-             ? kOutOfMemory
-             : Doubt();
+  any_protected_ = process_.roots.map().ProtectsAnyOf(extent_);
+  return !states_.Resize(blocks) || spans_.lost_elements() ? kOutOfMemory : Doubt();
 }
 
 bool FrozenHeap::IsAllocated(Block block) {
@@ -48,18 +42,8 @@ Trailer FrozenHeap::TrailerOf(Block block) {
   return Trailer::Decode(WordAt(range.end - kWordBytes), range.size(), sites_.size());
 }
 
-bool FrozenHeap::IsWritable(Block block) const {
-  const Range range = RangeOf(block);
-  const Range* next = std::partition_point(protected_.begin(), protected_.end(),
-                                           [&](Range each) { return each.end <= range.start; });
-  return next == protected_.end() || !next->Overlaps(range);
-}
-
 uint64_t FrozenHeap::WordAt(uintptr_t address) {
-  if (protected_.empty()) return *At<const uint64_t>(address);
-  const Range* next = std::partition_point(protected_.begin(), protected_.end(),
-                                           [&](Range each) { return each.end <= address; });
-  if (next == protected_.end() || !next->Contains(address)) return *At<const uint64_t>(address);
+  if (!IsProtected(Range::Sized(address, kWordBytes))) return *At<const uint64_t>(address);
   uint64_t word = 0;
   if (!reader_.Copy(Range::Sized(address, kWordBytes), &word)) doubt_ = kUnreadableMemory;
   return word;
@@ -68,7 +52,7 @@ uint64_t FrozenHeap::WordAt(uintptr_t address) {
 void FrozenHeap::ForEachPointerIn(Block block, size_t bytes, Alignment alignment,
                                   PointerVisitor visit) {
   Range rest = Range::Sized(RangeOf(block).start, bytes);
-  const bool in_place = bytes <= kMaxSmallBlock && (protected_.empty() || IsWritable(block));
+  const bool in_place = bytes <= kMaxSmallBlock && IsWritable(block);
   const auto& registered = process_.roots.registered();
   // Too small for a jmp_buf, and for the filter to pay.
   if (in_place && bytes <= 128 && alignment == Alignment::kWords && registered.empty()) {

@@ -39,7 +39,7 @@ class FrozenHeap {
   bool IsAllocated(Block block);
   Trailer TrailerOf(Block block);
   // False if the host has protected any of it.
-  bool IsWritable(Block block) const;
+  bool IsWritable(Block block) const { return !IsProtected(RangeOf(block)); }
 
   // Includes free blocks. The spans of a page come together.
   template <typename Visit>
@@ -63,6 +63,9 @@ class FrozenHeap {
     size_t first_state;
   };
 
+  bool IsProtected(Range range) const {
+    return any_protected_ && process_.roots.map().ProtectsAnyOf(range);
+  }
   uint64_t WordAt(uintptr_t address);
   void Follow(uintptr_t address, uintptr_t slot, PointerVisitor visit) const;
   void ScanInPlace(const void* copy, Range range, Alignment alignment, PointerVisitor visit) const;
@@ -79,7 +82,7 @@ class FrozenHeap {
   Vector<IndexedSpan> spans_;
   Vector<uint32_t> span_by_segment_;  // Index + 1.
   Vector<uint8_t> states_;
-  Vector<Range> protected_;
+  bool any_protected_ = false;
   Doubt doubt_;
   std::array<uintptr_t, 4 * kKiB + 1> buffer_;
 };

@@ -64,8 +64,8 @@ void Profiler::ResetAfterFork() {
 int Profiler::Report(const char* path, bool exiting) {
   int error = EAGAIN;
   collector_.Run([&] {
-    static_cast<void>(
-        CollectAndScan(exiting ? "exit" : "report", !exiting));  // The report says why.
+    // In doubt, the report says why.
+    static_cast<void>(CollectAndScan(exiting ? "exit" : "report", /*may_reclaim=*/!exiting));
     state_->exited = exiting;
     error = WriteTo(path);
     if (exiting) state_->next_scan_at = kNever;

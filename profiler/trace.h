@@ -62,17 +62,17 @@ struct Trace {
     return {reinterpret_cast<const Check*>(this + 1), count};
   }
 
-  // The number of checks that hold, from `first` on and counting those before it.
-  [[gnu::always_inline]] size_t Match(const uintptr_t* record, size_t first = 0) const {
-    return any_relative ? MatchFrom<true>(record, first) : MatchFrom<false>(record, first);
+  // The number of checks that hold before one fails.
+  [[gnu::always_inline]] size_t Match(const uintptr_t* record) const {
+    return any_relative ? CountHolding<true>(record) : CountHolding<false>(record);
   }
 
   template <bool kMayBeRelative>
-  [[gnu::always_inline]] size_t MatchFrom(const uintptr_t* record, size_t first) const {
+  [[gnu::always_inline]] size_t CountHolding(const uintptr_t* record) const {
     const std::span<const Check> all = checks();
     const size_t size = all.size();
 #pragma GCC unroll 4
-    for (size_t i = first; i < size; ++i) {
+    for (size_t i = 0; i < size; ++i) {
       if (!all[i].Holds<kMayBeRelative>(record)) return i;
     }
     return size;

@@ -8,6 +8,7 @@
 
 #include "gc/host_thread.h"
 #include "gc/own_thread.h"
+#include "gc/thread_list.h"
 #include "profiler/rule_learner.h"
 #include "shim/report_path.h"
 #include "shim/runtime.h"
@@ -57,8 +58,8 @@ void* ExitAfterLastHostThread(void*) {
     WaitAtCallSite([&] {
       os::Sleep(kKeeperPeriod);
       return collector.Run([&] {
-        threads = collector.process().world.CountHostThreads(
-            collector.references().finalizers().thread_id());
+        threads = ThreadList(collector.process().proc, collector.heap().metadata())
+                      .CountHostThreads(collector.references().finalizers().thread_id());
       });
     });
     if (threads <= 1) std::exit(0);
