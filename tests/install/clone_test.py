@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """A clone of a local git URL: installed with ./dev, and as a Bazel dependency."""
 
+import os
 import unittest
 from pathlib import Path
 
@@ -22,6 +23,9 @@ class CloneTest(Installation, unittest.TestCase):
         cls.call(*git, "commit", "--message=Snapshot", cwd=CHECKOUT)
 
         cls.call("git", "clone", cls.url, "clone")
+        if cache := os.environ.get("DISK_CACHE"):  # From ./dev test, which has compiled it all.
+            with open(cls.home / "clone/.bazelrc", "a") as settings:
+                print(f'build --disk_cache="{cache}"', file=settings)
         cls.call("clone/dev", "install", "--prefix=first place")
         cls.prefix = (cls.home / "first place").rename(cls.home / "moved")
         cls.libdir = cls.prefix / "lib"
