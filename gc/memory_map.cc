@@ -73,7 +73,9 @@ std::span<const Mapping> MemoryMap::Overlapping(Range range) const {
 }
 
 bool MemoryMap::ProtectsAnyOf(Range range) const {
-  return std::ranges::any_of(Overlapping(range), &Mapping::is_protected);
+  const std::span mappings = Overlapping(range);
+  return std::any_of(mappings.begin(), mappings.end(),
+                     [](const Mapping& mapping) { return mapping.is_protected(); });
 }
 
 bool MemoryMap::Covers(Range range) const {

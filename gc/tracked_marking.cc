@@ -57,7 +57,6 @@ Doubt TrackedMarking::Mark(Cycle cycle, Settings settings, Stats& stats,
   for (int stops = 0; stops < kMaxStops; ++stops) {
     if (Doubt doubt = Converge(settings, stats, stops == 0 ? first_time : kNever)) return doubt;
     if (Doubt doubt = StopPromptly()) return doubt;
-
     bool finished = false;
     const Doubt doubt =
         FinishInStop(StopBudget(process_.world) << stops, settings, stats, finished);
@@ -95,11 +94,11 @@ Doubt TrackedMarking::Converge(Settings settings, Stats& stats, int64_t previous
 }
 
 // A thread that is slow to stop, as in a page fault, has stalled the program once already. It is
-// let go, so that the work of the stop does not come on top.
+// let go, so that the work of the stop does not come on top. On crowded cores all stops are slow.
 Doubt TrackedMarking::StopPromptly() {
   const int64_t start = os::Now();
   if (Doubt doubt = process_.Stop()) return doubt;
-  if (os::Now() - start > StopBudget(process_.world)) {
+  if (os::Now() - start > StopBudget(process_.world) && process_.world.HasIdleCore()) {
     process_.Resume();
     os::Sleep(kShortPass);
     if (Doubt doubt = process_.Stop()) return doubt;

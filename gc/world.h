@@ -42,6 +42,7 @@ class World {
   const Vector<uintptr_t>& registers() const { return registers_; }
   // How many the host left idle at the last stop; one at least.
   size_t IdleCores() const { return cores_ - std::min(cores_ - 1, running_threads_); }
+  bool HasIdleCore() const { return running_threads_ < cores_; }
   // Moves the calling thread to one of them.
   void LeaveBusyCores() const { os::LeaveCores(busy_cores_); }
 

@@ -163,6 +163,29 @@ TEST_F(Api, PinsAreCountedAndFollowRealloc) {
   EXPECT_FALSE(block.allocated());
 }
 
+TEST_F(Api, FreeingAManagedBlockEndsItsPinAndItsExclusion) {
+  void* pinned = tidemark_alloc(region_, 100);
+  void* excluded = tidemark_alloc(region_, 1000);
+  const Hidden address(excluded);
+  ASSERT_EQ(tidemark_pin(pinned), 0);
+  ASSERT_EQ(tidemark_roots_exclude(excluded, 1000), 0);
+  void* const neighbour = tidemark_alloc(region_, 5000);  // Keeps the span for the successor.
+  pinned = std::realloc(pinned, 5000);
+  const Hidden pinned_address(pinned);
+  std::free(pinned);
+  std::free(excluded);
+  EXPECT_FAILS(tidemark_roots_unregister(address.get()), -1, EINVAL);
+
+  Collect();
+  void* successor = nullptr;
+  for (int tries = 0; tries < 1000 && successor != pinned_address.get(); ++tries) {
+    successor = tidemark_alloc(region_, 5000);
+  }
+  ASSERT_EQ(successor, pinned_address.get());
+  EXPECT_FAILS(tidemark_unpin(successor), -1, EINVAL);
+  tidemark_keep_alive(neighbour);
+}
+
 TEST_F(Api, EnteringARegionRedirectsMallocOnThatThreadAndOnHeirs) {
   tidemark_region* inherited = tidemark_region_register("inherited", 0, TIDEMARK_REGION_INHERIT);
   const auto malloc_is_managed = [] { return Hidden(std::malloc(10)).allocated(); };

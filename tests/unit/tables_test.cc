@@ -7,12 +7,15 @@
 #include <map>
 #include <random>
 #include <set>
+#include <span>
+#include <thread>
 #include <vector>
 
 #include "allocator/page_heap.h"
 #include "gc/card_table.h"
 #include "gc/live_map.h"
 #include "gc/memory_limit.h"
+#include "gc/striped_word_map.h"
 #include "gc/word_filter.h"
 #include "gc/word_map.h"
 
@@ -62,6 +65,43 @@ TEST_F(TablesTest, TheWordMapAgreesWithAnOrderedOne) {
       expected.erase(key);
     }
   }
+}
+
+TEST_F(TablesTest, TheStripedMapLosesNoUpdate) {
+  constexpr uint64_t kKeys = 1000;
+  StripedWordMap counts(pages_.metadata);
+  {
+    std::array<std::jthread, 4> threads;
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (uint64_t step = 0; step < 10 * kKeys; ++step) {
+          counts.Update(1 + step % kKeys, [](uintptr_t count) { return count + 1; });
+        }
+      });
+    }
+  }
+  for (uint64_t key = 1; key <= kKeys; ++key) {
+    ASSERT_EQ(counts.Erase(key), 40);
+    ASSERT_EQ(counts.Erase(key), 0);
+  }
+}
+
+TEST_F(TablesTest, MetadataThatOneThreadFreesServesAnotherZeroed) {
+  size_t mapped_after_first_round = 0;
+  for (int round = 0; round < 20; ++round) {
+    std::vector<std::span<char>> records;
+    for (size_t i = 0; i < 2000; ++i) {
+      const size_t bytes = 1 + i * 37 % 1000;
+      records.emplace_back(pages_.metadata.NewArray<char>(bytes), bytes);
+      ASSERT_EQ(std::count(records.back().begin(), records.back().end(), 0), bytes);
+      std::fill_n(records.back().begin(), bytes, 1);
+    }
+    std::jthread([&] {
+      for (const std::span record : records) pages_.metadata.Free(record.data(), record.size());
+    }).join();
+    if (round == 0) mapped_after_first_round = pages_.metadata.mapped().size();
+  }
+  EXPECT_LT(pages_.metadata.mapped().size(), mapped_after_first_round + 2 * kMiB);
 }
 
 TEST_F(TablesTest, EveryFilterFindsPlainTaggedAndScrambledPointers) {
