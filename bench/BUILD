@@ -1,5 +1,7 @@
 # The programs that run.py measures. None of them names an allocator: the runner preloads it.
 
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
 filegroup(
     name = "workloads",
     srcs = glob(["workloads/*.*"]),
@@ -123,12 +125,24 @@ cc_binary(
     ],
 )
 
-cc_test(
+# The benchmarks must run and agree. No timing is asserted. The instructions suite is left out,
+# because valgrind is slow to start.
+sh_test(
     name = "smoke_test",
     size = "medium",
-    srcs = ["smoke_test.cc"],
+    srcs = ["run.py"],
+    args = [
+        "--quick",
+        "--bin-dir=.",
+        "--peers=mimalloc,boehm",
+        "malloc",
+        "collector",
+        "young",
+        "marking",
+        "growth",
+        "leaks",
+    ],
     data = glob(["runner/**/*.py"]) + MALLOC_PROGRAMS.keys() + [
-        "run.py",
         ":churn_boehm",
         ":churn_tidemark",
         ":cycle_cost",
@@ -138,4 +152,5 @@ cc_test(
         ":workloads",
         "//:libtidemark.so",
     ],
+    env = {"PYTHONDONTWRITEBYTECODE": "1"},
 )

@@ -1,3 +1,4 @@
+#!/usr/bin/python3
 """Runs Tidemark and its peers in turn, and prints how they compare as Markdown.
 
 A figure is the median over the rounds, with the lowest and highest in brackets. Ratios are taken

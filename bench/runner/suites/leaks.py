@@ -15,8 +15,7 @@ def _overhead(settings: Settings, report: Report) -> None:
     if not comparison.results:
         return
     against = f"of leaks=report against glibc, {comparison.scope}"
-    for limit in (1.20, 1.10):
-        report.at_most(f"time {against}", comparison.mean("Tidemark", "glibc", "time_s"), limit)
+    report.at_most(f"time {against}", comparison.mean("Tidemark", "glibc", "time_s"), 1.10)
     report.at_most(f"peak memory {against}", comparison.mean("Tidemark", "glibc", "peak_mib"), 1.40)
 
 

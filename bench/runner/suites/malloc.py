@@ -16,8 +16,7 @@ def run(settings: Settings, report: Report) -> None:
 
     fastest = min(peers, key=lambda peer: comparison.mean(peer, "glibc", "time_s").median)
     against = f"against the fastest peer ({fastest}), {comparison.scope}"
-    for limit in (1.10, 0.97):
-        report.at_most(f"time {against}", comparison.mean("Tidemark", fastest, "time_s"), limit)
+    report.at_most(f"time {against}", comparison.mean("Tidemark", fastest, "time_s"), 0.97)
     report.at_most(f"peak memory {against}", comparison.mean("Tidemark", fastest, "peak_mib"), 1.05)
 
     to_best = []
