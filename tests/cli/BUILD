@@ -1,3 +1,6 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("//tests/support:python_test.bzl", "python_test")
+
 exports_files(["format_1.json"])
 
 cc_binary(
@@ -18,6 +21,7 @@ cc_binary(
     name = "deny",
     testonly = True,
     srcs = ["deny.c"],
+    deps = ["//tests/support:filters"],
 )
 
 cc_test(
@@ -31,10 +35,8 @@ cc_test(
     ],
 )
 
-[sh_test(
+[python_test(
     name = test[:-len(".py")],
-    size = "medium",
-    srcs = [test],
     data = [
         "format_1.json",
         "sample.cc",

@@ -8,7 +8,8 @@ import shutil
 import subprocess
 import unittest
 
-from support import HERE, TIDEMARK, CommandTest
+from harness import TIDEMARK
+from support import HERE, CommandTest
 
 
 def denying(call, cause):
@@ -42,7 +43,8 @@ class DoctorTest(CommandTest):
                          "tracked +no +the PAGEMAP_SCAN ioctl")
 
     def test_without_snapshots(self):
-        shown = doctor(*denying("clone", errno.EAGAIN), *denying("userfaultfd", errno.ENOSYS))
+        shown = doctor(*denying("clone_process", errno.EAGAIN),
+                       *denying("userfaultfd", errno.ENOSYS))
         self.assertRegex(shown, "snapshot +no +clone with no exit signal: Resource")
         self.assertIn("Managed cycles use stopped marking. Leak scans use stopped", shown)
 

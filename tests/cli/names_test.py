@@ -3,7 +3,6 @@
 
 import os
 import shutil
-import subprocess
 import unittest
 
 from support import HERE, CommandTest, Sample
@@ -13,7 +12,7 @@ SAMPLE = Sample()
 
 class NamesTest(CommandTest):
     def shell(self, command):
-        subprocess.run(command, shell=True, check=True, cwd=self.directory)
+        self.run_program(["sh", "-ec", command])
 
     def build(self, flags, compiler="g++"):
         self.shell(f"{compiler} {flags} {HERE}/sample.cc -o sample")

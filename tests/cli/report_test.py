@@ -7,7 +7,8 @@ import re
 import subprocess
 import unittest
 
-from support import FIXTURE, HERE, CommandTest, Sample, page, report, site, tally
+from harness import ROOT
+from support import FIXTURE, CommandTest, Sample, page, report, site, tally
 
 SAMPLE = Sample()
 
@@ -237,7 +238,7 @@ class UsageTest(CommandTest):
         self.assertRegex(self.tidemark("--version").stdout, r"^tidemark \d+\.\d+\.\d+\n$")
 
     def test_manual_and_completion_cover_every_flag(self):
-        manual = (HERE / "../../cli/tidemark.1").read_text().replace("\\-", "-")
+        manual = (ROOT / "cli/tidemark.1").read_text().replace("\\-", "-")
         commands = re.findall(r"(?m)^  (\w+)  ", self.tidemark("--help").stdout)
         self.assertEqual(commands, ["run", "scan", "report", "doctor"])
         for command in commands:

@@ -9,13 +9,14 @@ import subprocess
 import sys
 import unittest
 
-from support import HERE, TIDEMARK, CommandTest, report
+from harness import ROOT, TIDEMARK
+from support import HERE, CommandTest, report
 
 # For each PATH=PID:BYTES, writes a report as that process. "%p" is this one's pid.
 REPORTER = f"""
 import contextlib, json, os, sys, time
-sys.path.insert(0, {str(HERE)!r})
-with contextlib.chdir({os.getcwd()!r}):
+sys.path[:0] = [{str(HERE)!r}, {str(ROOT / 'tests/support')!r}]
+with contextlib.chdir({str(ROOT)!r}):
     from support import report, site
 for word in sys.argv[1:]:
     path, _, rest = word.replace("%p", str(os.getpid())).partition("=")
@@ -49,12 +50,8 @@ class RunTest(CommandTest):
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, target)
 
-    def start(self, *command, **options):
-        process = self.enterContext(subprocess.Popen(
-            [self.command, "run", "--leaks=report", "--", *command], cwd=self.directory, text=True,
-            **{"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, **options}))
-        self.addCleanup(process.kill)
-        return process
+    def start_run(self, *command, **options):
+        return self.start([self.command, "run", "--leaks=report", "--", *command], **options)
 
     def variable(self, name, *flags, **env):
         return self.tidemark("run", *flags, "--", "printenv", name, env=env).stdout.rstrip("\n")
@@ -137,8 +134,8 @@ class RunTest(CommandTest):
 
     def test_signals_arrive_once(self):
         ours, theirs = pty.openpty()
-        process = self.start(sys.executable, "-c", SIGNAL_COUNTER, start_new_session=True,
-                             preexec_fn=lambda: os.open(os.ttyname(theirs), os.O_RDWR))
+        process = self.start_run(sys.executable, "-c", SIGNAL_COUNTER, start_new_session=True,
+                                 preexec_fn=lambda: os.open(os.ttyname(theirs), os.O_RDWR))
         self.assertEqual(process.stdout.readline(), "ready\n")
         os.write(ours, b"\x03")
         self.assertEqual(int(process.stdout.readline()), signal.SIGINT)
@@ -149,7 +146,7 @@ class RunTest(CommandTest):
         self.assertEqual((process.stdout.read(), process.wait()), ("", 0))
 
     def test_job_control(self):
-        process = self.start("sh", "-c", "echo ready; read line; echo $line", process_group=0)
+        process = self.start_run("sh", "-c", "echo ready; read line; echo $line", process_group=0)
         process.stdout.readline()
         process.send_signal(signal.SIGTSTP)
         self.assertTrue(os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1]))
@@ -157,7 +154,7 @@ class RunTest(CommandTest):
         self.assertEqual(process.communicate("again\n")[0], "again\n")
 
     def test_the_program_does_not_outlive_a_killed_run(self):
-        process = self.start("sh", "-c", "echo ready; read line")
+        process = self.start_run("sh", "-c", "echo ready; read line")
         process.stdout.readline()
         process.kill()
         self.assertEqual(process.stdout.read(), "")

@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import unittest
 
@@ -26,20 +25,17 @@ while True:
 
 
 class ScanTest(CommandTest):
-    def start(self, program, *arguments, prefix=(), **options):
-        process = self.enterContext(subprocess.Popen(
-            [*prefix, sys.executable, "-c", program, *arguments], stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE, cwd=self.directory, **options))
-        self.addCleanup(process.kill)
+    def start_python(self, program, *arguments, prefix=(), **options):
+        process = self.start([*prefix, sys.executable, "-c", program, *arguments], **options)
         if not process.stdout.readline() and prefix:
             self.skipTest(f"{prefix[0]} is not allowed here")
         return process.pid
 
     def idle(self, **options):
-        return self.start("print(flush=True); input()", **options)
+        return self.start_python("print(flush=True); input()", **options)
 
     def listener(self, reply=FIXTURE.read_text(), **options):
-        return self.start(LISTENER, self.write(reply, "reply"), **options)
+        return self.start_python(LISTENER, self.write(reply, "reply"), **options)
 
     def impostor(self, pid):
         server = self.enterContext(socket.socket(socket.AF_UNIX))
@@ -88,7 +84,7 @@ class ScanTest(CommandTest):
         self.assert_refused(["scan", 2**31 - 1], "does not exist")
         self.assert_refused(["scan", "server"], "expected one process id", status=2)
         os.mkfifo(self.directory / "never")
-        pid = self.start(LISTENER, "never")
+        pid = self.start_python(LISTENER, "never")
         self.assert_refused(["scan", pid, "--timeout=1"], "did not answer in 1 s")
         os.kill(pid, signal.SIGSTOP)
         os.waitpid(pid, os.WUNTRACED)

@@ -6,12 +6,11 @@ import os
 import pty
 import re
 import subprocess
-import tempfile
-import unittest
 from pathlib import Path
 
-HERE = Path("tests/cli").absolute()  # In the runfiles, where Bazel starts a test.
-TIDEMARK = str(Path("tidemark").absolute())
+from harness import ROOT, TIDEMARK, ProgramTest
+
+HERE = ROOT / "tests/cli"
 FIXTURE = HERE / "format_1.json"
 
 
@@ -81,13 +80,8 @@ class Sample:
         return next(n for n, text in enumerate(lines, 1) if text.endswith(f"// {comment}"))
 
 
-class CommandTest(unittest.TestCase):
-    """Each test has a directory of its own, in which the command runs."""
-
+class CommandTest(ProgramTest):
     command = TIDEMARK
-
-    def setUp(self):
-        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def write(self, contents, name="report.json"):
         if isinstance(contents, dict):
@@ -96,12 +90,9 @@ class CommandTest(unittest.TestCase):
         path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         return name
 
-    def tidemark(self, *arguments, status=0, env=None, text=True, **options):
-        result = subprocess.run([self.command, *map(str, arguments)], cwd=self.directory,
-                                env={**os.environ, **(env or {})}, capture_output=True, text=text,
-                                **options)
-        self.assertEqual(result.returncode, status, result.stderr)
-        return result
+    def tidemark(self, *arguments, env=None, text=True, **options):
+        return self.run_program([self.command, *arguments], {**os.environ, **(env or {})},
+                                text=text, **options)
 
     def text(self, contents, *flags):
         return self.tidemark("report", *flags, self.write(contents)).stdout

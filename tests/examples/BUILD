@@ -1,17 +1,16 @@
-sh_test(
+load("//tests/support:python_test.bzl", "python_test")
+
+python_test(
     name = "interpreter_test",
-    size = "medium",
-    srcs = ["interpreter_test.py"],
     data = [
         "//examples:interpreter",
         "//examples:scripts",
     ],
 )
 
-sh_test(
+python_test(
     name = "leaky_test",
     size = "small",
-    srcs = ["leaky_test.py"],
     data = [
         "//:libtidemark.so",
         "//:tidemark",
@@ -20,10 +19,8 @@ sh_test(
     ],
 )
 
-sh_test(
+python_test(
     name = "manual_test",
-    size = "medium",
-    srcs = ["manual_test.py"],
     data = [
         "//:libtidemark.so.0",
         "//:manual",

@@ -2,21 +2,17 @@
 """The example interpreter, in every way of marking."""
 
 import itertools
-import json
 import resource
 import subprocess
-import tempfile
 import unittest
-from pathlib import Path
+
+from harness import ProgramTest
 
 MIB = 1 << 20
 MARKINGS = ("auto", "snapshot", "stopped")
 
 
-class InterpreterTest(unittest.TestCase):
-    def setUp(self):
-        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
+class InterpreterTest(ProgramTest):
     def interpret(self, script, marking="auto", limit_mib=4):
         options = f"marking={marking},verify=1,output={self.directory}/report.json"
         return subprocess.run(
@@ -35,7 +31,7 @@ class InterpreterTest(unittest.TestCase):
                 result = self.interpret(f"examples/lisp/{name}.lisp", marking, limit_mib)
                 self.assertEqual((result.returncode, result.stderr, result.stdout),
                                  (0, "", printed))
-                report = json.loads((self.directory / "report.json").read_text())
+                report = self.report()
                 self.assertGreater(report["reclaimed"]["bytes"], reclaimed_mib * MIB)
                 for strength, count in cleared.items():
                     self.assertGreater(report["references"][strength]["cleared"], count)

@@ -1,22 +1,17 @@
 #!/usr/bin/python3
 """The program of ./dev demo."""
 
-import json
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
+
+from harness import ROOT, TIDEMARK, ProgramTest, named_report
 
 
-class LeakyTest(unittest.TestCase):
+class LeakyTest(ProgramTest):
     def test_the_report_names_each_losing_line_and_shows_it_reclaimed(self):
-        path = self.enterContext(tempfile.TemporaryDirectory()) + "/report.json"
-        subprocess.run(["./tidemark", "run", f"--output={path}", "--", "examples/leaky"],
-                       check=True)
-        report = json.loads(
-            subprocess.check_output(["./tidemark", "report", "--format=json", path]))
+        self.run_program([TIDEMARK, "run", "--output=report.json", "--", ROOT / "examples/leaky"])
+        report = named_report(self.directory / "report.json")
 
-        source = Path("examples/leaky.c").read_text().splitlines()
+        source = (ROOT / "examples/leaky.c").read_text().splitlines()
         planted = [number for number, line in enumerate(source, 1) if "// Lost" in line]
         found = [site["own_frame"]["line"] for site in report["sites"]]
         self.assertEqual(len(planted), 3)

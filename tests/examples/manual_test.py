@@ -2,12 +2,11 @@
 """Compiles and runs each example in the manual that has a main."""
 
 import re
-import subprocess
-import tempfile
 import unittest
 from pathlib import Path
 
-ROOT = Path.cwd()
+from harness import ROOT, ProgramTest
+
 COMPILERS = {"c": ["gcc", "-xc", "-std=c99"], "cpp": ["g++", "-xc++", "-std=c++20"]}
 FLAGS = ["-O1", "-pedantic-errors", "-Wall", "-Wextra", "-Werror", "-pthread", f"-I{ROOT}/shim",
          f"-L{ROOT}", "-l:libtidemark.so.0", f"-Wl,-rpath,{ROOT}"]
@@ -15,14 +14,12 @@ FENCE = re.compile(r"^ *```(?P<language>c|cpp)\n(?P<code>.*?)^ *```$", re.M | re
 MAN_PAGE = Path("packaging/tidemark.3")
 
 
-class ManualTest(unittest.TestCase):
+class ManualTest(ProgramTest):
     def compile_and_run(self, language, source):
-        with tempfile.TemporaryDirectory() as directory:
-            for command in [*COMPILERS[language], "-", *FLAGS], ["./a.out"]:
-                result = subprocess.run(command, input=source, cwd=directory, text=True,
-                                        stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-                self.assertEqual(result.returncode, 0, result.stdout)
-                source = ""
+        directory = self.new_directory()
+        self.run_program([*COMPILERS[language], "-", *FLAGS], directory=directory, input=source,
+                         text=True)
+        self.run_program(["./a.out"], directory=directory)
 
     def test_pages(self):
         languages = set()

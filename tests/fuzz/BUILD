@@ -1,3 +1,5 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 # run.sh builds the fuzzers itself. This target shows them to the compiler's warnings and the linter.
 cc_library(
     name = "fuzzers",

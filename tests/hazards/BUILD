@@ -1,3 +1,6 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//tests/support:python_test.bzl", "python_test")
+
 COPTS = [
     "-O1",
     "-g1",
@@ -40,13 +43,14 @@ cc_binary(
     copts = COPTS,
     # A C program, without the C++ runtime. Lazy binding would leave registers on the stack.
     linkopts = ["-Wl,--as-needed,-z,now"],
-    deps = ["//shim:header"],
+    deps = [
+        "//shim:header",
+        "//tests/support:filters",
+    ],
 )
 
-[sh_test(
+[python_test(
     name = test[:-len(".py")],
-    size = "medium",
-    srcs = [test],
     data = glob(["runtimes/*"]) + [
         "support.py",
         ":scenarios",

@@ -5,8 +5,9 @@ Go and V8, and faults_test.py the denied system calls."""
 import signal
 import unittest
 
+from harness import wait_until
 from support import (COLLECTING, EVERY_MODE, LEAKS, SCENARIOS, SNAPSHOT, TRACKED, UNVERIFIED,
-                     HazardTest, is_running, wait_until)
+                     HazardTest, is_running)
 
 
 class UsesSignals(HazardTest):

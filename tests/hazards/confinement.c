@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "tests/hazards/filters.h"
 #include "tests/hazards/scenario.h"
+#include "tests/support/filters.h"
 
 enum { kOtherUser = 64123 };
 

@@ -6,10 +6,10 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "tests/hazards/filters.h"
 #include "tests/hazards/scenario.h"
+#include "tests/support/filters.h"
 
-// The variant lists names from filters.c, or "/proc", with commas between.
+// The variant lists names that Deny knows, or "/proc", with commas between.
 static void InjectFaults(void) {
   char names[128];
   snprintf(names, sizeof names, "%s", variant);

@@ -43,7 +43,7 @@ class Tracking(FaultTest):
         super().setUp()
         self.run_scenario(TRACKED, "JustCollect")
         if self.report()["cycles"]["marking"] != "tracked":
-            self.skipTest("needs userfaultfd and Linux 6.7")
+            self.skipTest("needs userfaultfd and Linux 6.8.10")
 
     def test_userfaultfd(self):
         self.survive("userfaultfd", [TRACKED], True, "denies userfaultfd", [FROM_START])

@@ -10,7 +10,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from support import LEAKS, LIBRARY, OTHER_USER, PATIENCE, SCENARIOS, HazardTest
+from harness import LIBRARY, PATIENCE
+from support import LEAKS, OTHER_USER, SCENARIOS, HazardTest
 
 
 @contextlib.contextmanager

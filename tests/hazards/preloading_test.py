@@ -6,8 +6,9 @@ import signal
 import unittest
 from xml.etree import ElementTree
 
-from support import (EVERY_MODE, GLIBC, HERE, JEMALLOC, LEAKS, LIBRARY, PLAIN, SNAPSHOT, TRACKED,
-                     UNVERIFIED, HazardTest)
+from harness import LIBRARY
+from support import (EVERY_MODE, GLIBC, HERE, JEMALLOC, LEAKS, PLAIN, SNAPSHOT, TRACKED, UNVERIFIED,
+                     HazardTest)
 
 UNMANAGED = (PLAIN, LEAKS)
 MIB = 1 << 20

@@ -7,13 +7,12 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from support import (HERE, LEAKS, LIBRARY, PATIENCE, PLAIN, SNAPSHOT, TRACKED, HazardTest,
-                     is_running, wait_until)
+from harness import LIBRARY, PATIENCE, wait_until
+from support import HERE, LEAKS, PLAIN, SNAPSHOT, TRACKED, HazardTest, is_running
 
 SCANNED = LEAKS._replace(options=LEAKS.options + ",interval=0.1")
 SCANS = 4
@@ -108,7 +107,7 @@ class Redis(ServerTest):
         self.assertIn(b"jemalloc", self.ask(streams[0], "MEMORY", "MALLOC-STATS"))
         self.ask(streams[0], "SHUTDOWN", "NOSAVE")
         self.assertEqual(self.finish(server).stderr, "")
-        self.finish(self.start(["redis-check-rdb", "dump.rdb"], None))
+        self.run_program(["redis-check-rdb", "dump.rdb"])
 
     def test_plain(self):
         self.serve(PLAIN, reports=())
@@ -197,8 +196,7 @@ class EmbedsRuntime(ServerTest):
 
     def build(self, source, *command):
         shutil.copy(HERE / "runtimes" / source, self.directory)
-        subprocess.run([*command, source], cwd=self.directory, check=True, timeout=PATIENCE,
-                       env={"PATH": os.environ["PATH"], "HOME": str(self.directory)})
+        self.run_program([*command, source], {"PATH": os.environ["PATH"], "HOME": self.directory})
         return self.directory
 
     def echo(self, *command, true_leaks=()):

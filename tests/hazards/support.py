@@ -1,23 +1,19 @@
 """Runs scenarios and other programs on the library, in each of its modes."""
 
 import contextlib
-import json
 import os
 import signal
 import subprocess
-import tempfile
-import time
-import unittest
 from pathlib import Path
 from typing import NamedTuple
 
-HERE = Path("tests/hazards").absolute()  # In the runfiles, where Bazel starts a test.
-LIBRARY = str(Path("libtidemark.so").absolute())
+from harness import LIBRARY, PATIENCE, ROOT, ProgramTest
+
+HERE = ROOT / "tests/hazards"
 SCENARIOS = str(HERE / "scenarios")
 JEMALLOC = "libjemalloc.so.2"
 OTHER_USER = 64123  # Needs no account.
 SKIPPED = 77
-PATIENCE = 100  # Seconds. It only turns a hang into a failure.
 
 
 class Mode(NamedTuple):
@@ -26,9 +22,9 @@ class Mode(NamedTuple):
     region: bool = False
     preload: str = LIBRARY
 
-    def environment(self, *more_options):
+    def environment(self):
         variables = {"PATH": os.environ["PATH"] + ":/usr/sbin", "LD_PRELOAD": self.preload,
-                     "TIDEMARK_OPTIONS": ",".join([self.options, *more_options])}
+                     "TIDEMARK_OPTIONS": self.options}
         return {**variables, "SCENARIO_REGION": "1"} if self.region else variables
 
     def preloading(self, *libraries):
@@ -48,15 +44,6 @@ EVERY_MODE = (PLAIN, *COLLECTING)
 HARMLESS_NOTES = ("did not stop in time", "kept starting or ending", "without tracking")
 
 
-def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        if time.monotonic() > deadline:
-            raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(0.01)
-    return result
-
-
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
@@ -64,29 +51,23 @@ def is_running(pid):
         return False
 
 
-class HazardTest(unittest.TestCase):
-    """Each test, and each mode within it, has a directory of its own in which programs run."""
-
-    def setUp(self):
-        self.new_directory()
+class HazardTest(ProgramTest):
+    """Each mode within a test has a directory of its own too."""
 
     def new_directory(self):
-        # Not Bazel's, which is too deep for a socket's path and closed to other users.
-        self.directory = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/tmp")))
+        directory = super().new_directory()
         if os.geteuid() == 0:
-            os.chown(self.directory, OTHER_USER, 0)
-            self.directory.chmod(0o770)
+            os.chown(directory, OTHER_USER, 0)
+            directory.chmod(0o770)
+        return directory
 
     def need_other_user(self):
         if os.geteuid() != 0:
             self.skipTest("needs root, to act as a second user")
 
-    def start(self, command, environment, **options):
+    def start(self, command, env=None):
         """Whatever is left of the process's group is killed when the test ends."""
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        process = self.enterContext(subprocess.Popen(
-            list(map(str, command)), cwd=self.directory, env=environment, text=True,
-            start_new_session=True, **{**pipes, **options}))
+        process = super().start(command, env, stderr=subprocess.PIPE, start_new_session=True)
 
         def kill():
             if process.returncode is None:
@@ -108,7 +89,7 @@ class HazardTest(unittest.TestCase):
     @contextlib.contextmanager
     def case(self, mode, variant=""):
         with self.subTest(mode=mode.name, variant=variant):
-            self.new_directory()
+            self.directory = self.new_directory()
             yield
 
     def check(self, name, modes, *variants, output="", before=()):
@@ -120,9 +101,6 @@ class HazardTest(unittest.TestCase):
                     self.assertEqual((result.stdout, result.stderr), (output, ""))
                     if "output=" in mode.options:
                         self.assert_no_excuses(self.report())
-
-    def report(self, name="report.json"):
-        return json.loads((self.directory / name).read_text())
 
     def assert_no_excuses(self, report):
         self.assertEqual([note for note in report["notes"]

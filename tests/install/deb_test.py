@@ -4,9 +4,10 @@
 import unittest
 from pathlib import Path
 
+from harness import ROOT
 from installation import Installation, documented
 
-[PACKAGE] = Path.cwd().glob("tidemark_*.deb")
+[PACKAGE] = ROOT.glob("tidemark_*.deb")
 THIRD_PARTY = Path("docs/install.md").resolve().parents[1] / "third_party"
 
 

@@ -10,7 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-HERE = Path("tests/install").absolute()  # In the runfiles, where Bazel starts a test.
+from harness import ROOT, run
+
+HERE = ROOT / "tests/install"
 PAGE = Path("docs/install.md").read_text()
 
 
@@ -37,11 +39,8 @@ class Installation:
     @classmethod
     def call(cls, *command, cwd=None, status=0, **env):
         """Returns the standard output, or the errors of a command that is meant to fail."""
-        result = subprocess.run(command, cwd=cwd or cls.home, stdin=subprocess.DEVNULL,
-                                capture_output=True, text=True,
-                                env={"PATH": "/usr/bin:/bin", "HOME": cls.home, **env})
-        if result.returncode != status:
-            raise AssertionError(f"{command}: {result.returncode}\n{result.stdout}{result.stderr}")
+        result = run(command, status, cwd=cwd or cls.home, text=True,
+                     env={"PATH": "/usr/bin:/bin", "HOME": cls.home, **env})
         return result.stdout if status == 0 else result.stderr
 
     def project(self, files=None):

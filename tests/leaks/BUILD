@@ -1,3 +1,6 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//tests/support:python_test.bzl", "python_test")
+
 [cc_binary(
     name = name,
     testonly = True,
@@ -20,17 +23,13 @@ cc_binary(
     linkshared = True,
 )
 
-[sh_test(
+[python_test(
     name = test[:-len(".py")],
-    size = "medium",
-    srcs = [test],
     data = glob(["*.c"]) + [
         ":plugin.so",
         ":scenarios",
         ":service",
         "//:libtidemark.so",
         "//:tidemark",
-        "//tests/programs:support",
     ],
-    env = {"PYTHONPATH": "tests/programs"},
 ) for test in glob(["*_test.py"])]

@@ -3,18 +3,18 @@
 
 import re
 import stat
-import subprocess
 import unittest
 from pathlib import Path
 
-from support import TIDEMARK, TestCase, absolute, environment, named_report
+from harness import ROOT, TIDEMARK, ProgramTest, environment, named_report
 
-SERVICE, SCENARIOS = absolute("tests/leaks/service"), absolute("tests/leaks/scenarios")
+HERE = ROOT / "tests/leaks"
+SERVICE, SCENARIOS = HERE / "service", HERE / "scenarios"
 
 
 def label(frame):
     """The comment on the frame's line of source."""
-    path = Path("tests/leaks") / Path(frame["file"]).name
+    path = HERE / Path(frame["file"]).name
     line = path.read_text().split("\n")[frame["line"] - 1] if path.is_file() else ""
     comment = re.search(r"/\* (?:NOLINT.*: )?(.*) \*/", line)
     return comment and comment[1]
@@ -34,14 +34,13 @@ def sizes(entries, key=None):
             for name, each in tallies.items() if each["blocks"]}
 
 
-class ReportTest(TestCase):
+class ReportTest(ProgramTest):
     def scenario(self, name, options, *arguments, report="scan.json"):
         self.run_program([SCENARIOS, name, *arguments], environment(options=options))
         return named_report(self.directory / report)
 
     def serve_and_scan(self, rounds, *arguments):
-        service = self.start([SERVICE, *arguments], environment("", "leaks=report"), text=True,
-                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        service = self.start([SERVICE, *arguments], environment("", "leaks=report"))
         for _ in range(rounds):
             print(file=service.stdin, flush=True)
             pid = service.stdout.readline().strip()
@@ -77,7 +76,7 @@ class ReportTest(TestCase):
         self.assertEqual((sizes(report["sites"]), report["notes"]), ({"neighbour": (1, 64)}, []))
 
     def test_stacks_pass_alloca_signal_frames_and_unloaded_libraries(self):
-        sites = self.scenario("stacks", "leaks=report", absolute("tests/leaks/plugin.so"))["sites"]
+        sites = self.scenario("stacks", "leaks=report", HERE / "plugin.so")["sites"]
         self.assertEqual(sizes(sites), {
             "deep": (100, 1100), "large frame": (5, 65), "small frame": (5, 65),
             "in a handler": (3, 30), "in the plugin": (2, 154)})
@@ -118,9 +117,7 @@ class ReportTest(TestCase):
         (self.directory / "known.supp").write_text("leak:HoldInOddPlaces\n")
         run = [TIDEMARK, "run", "--leaks=report", "--error-exitcode=23"]
         for flags, status in ([], 23), (["--suppressions=known.supp"], 0):
-            done = subprocess.run([*run, *flags, "--", SCENARIOS, "odd_places"],
-                                  cwd=self.directory, capture_output=True)
-            self.assertEqual(done.returncode, status, done.stderr)
+            self.run_program([*run, *flags, "--", SCENARIOS, "odd_places"], status=status)
 
 
 if __name__ == "__main__":

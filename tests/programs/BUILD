@@ -1,3 +1,6 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
+load("//tests/support:python_test.bzl", "python_test")
+
 cc_binary(
     name = "libnever_free.so",
     testonly = True,
@@ -22,19 +25,10 @@ cc_test(
     deps = ["//:tidemark_lib"],
 )
 
-filegroup(
-    name = "support",
-    srcs = ["support.py"],
-    visibility = ["//tests/leaks:__pkg__"],
-)
-
-[sh_test(
+[python_test(
     name = test[:-len(".py")],
-    size = "medium",
-    srcs = [test],
     data = [
         "real_programs.py",
-        "support.py",
         ":libcompare_stacks.so",
         ":libnever_free.so",
         "//:libtidemark.so",

@@ -6,12 +6,12 @@ import unittest
 from pathlib import Path
 
 import real_programs
-from support import TestCase, absolute, environment, named_report, raw_reports
+from harness import ROOT, ProgramTest, environment, named_report, raw_reports
 
 CLEAN = ["python", "python_pymalloc", "lua", "jq", "sqlite", "bash", "git_reading", "redis"]
 
 
-class LeaksTest(TestCase):
+class LeaksTest(ProgramTest):
     def check_no_losses(self, report, directory):
         lost = {scan["leaked_bytes"] + scan["reclaimed_bytes"] for scan in report["scans"]}
         path = directory / f"tidemark.{report['process']['pid']}.json"
@@ -47,7 +47,7 @@ class LeaksTest(TestCase):
                     self.assertTrue(0 < 0.85 * theirs <= ours[key] <= theirs, (ours, losses))
 
     def test_memoised_stacks_are_libunwinds(self):
-        env = environment(absolute("tests/programs/libcompare_stacks.so"))
+        env = environment(ROOT / "tests/programs/libcompare_stacks.so")
         for name in ["lua", "python", "perl", "jq", "sqlite", "g++"]:
             with self.subTest(name):
                 printed = self.run_program(real_programs.commands(5)[name], env).stderr

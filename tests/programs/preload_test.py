@@ -3,17 +3,16 @@
 
 import fnmatch
 import re
-import subprocess
 import unittest
 from pathlib import Path
 
 import real_programs
-from support import LIBRARY, TestCase, absolute, environment, raw_reports
+from harness import LIBRARY, ROOT, ProgramTest, environment, raw_reports, run
 
-NEVER_FREE = absolute("tests/programs/libnever_free.so") + ":" + LIBRARY
+NEVER_FREE = f"{ROOT}/tests/programs/libnever_free.so:{LIBRARY}"
 
 
-class PreloadTest(TestCase):
+class PreloadTest(ProgramTest):
     def same_output(self, command, env, wrapper=()):
         expected = self.run_program(command, environment(preload=""), self.new_directory()).stdout
         directory = self.new_directory()
@@ -45,7 +44,7 @@ class PreloadTest(TestCase):
 
     def test_the_library_needs_only_libc_and_exports_only_its_list(self):
         def output(*command):
-            return subprocess.run([*command, LIBRARY], capture_output=True, text=True).stdout
+            return run([*command, LIBRARY], text=True).stdout
 
         self.assertEqual(re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "-d")), ["libc.so.6"])
         listed = Path("shim/exports.lds").read_text().split("global:")[1].split("local:")[0]

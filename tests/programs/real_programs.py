@@ -1,8 +1,8 @@
 """Commands that allocate a lot and print the same every time. `scale` 100 is half a second."""
 
-from support import absolute
+from harness import ROOT
 
-WORKLOADS = absolute("bench/workloads")
+WORKLOADS = ROOT / "bench/workloads"
 
 GIT = """
     git init -q -b main repository && cd repository

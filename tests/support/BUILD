@@ -1,3 +1,9 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+exports_files(["harness.py"])
+
 # Links the whole library into a test, which can then set options that users cannot.
 cc_library(
     name = "built_in",
@@ -5,9 +11,16 @@ cc_library(
     srcs = ["built_in.cc"],
     hdrs = ["built_in.h"],
     copts = ["-g0"],
-    visibility = ["//tests:__subpackages__"],
     deps = [
         "//shim",
         "//shim:header",
     ],
+)
+
+cc_library(
+    name = "filters",
+    testonly = True,
+    srcs = ["filters.c"],
+    hdrs = ["filters.h"],
+    local_defines = ["_GNU_SOURCE"],
 )

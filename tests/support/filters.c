@@ -1,15 +1,19 @@
-#include "tests/hazards/filters.h"
+#include "tests/support/filters.h"
 
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/userfaultfd.h>
 #include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
-#include "tests/hazards/scenario.h"
-
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CALL(name) \
   { #name, SYS_##name, 0, 0, 0 }
 #define IOCTL(name, request) \
@@ -32,7 +36,6 @@ static const struct Call {
     CALL(bind),
     CALL(clone3),
     CALL(close_range),
-    CALL(fstat),
     CALL(getcpu),
     CALL(getdents64),
     CALL(getppid),
@@ -64,15 +67,24 @@ static const struct Call {
     CALL(write),
 };
 
+static _Noreturn void Fail(const char* problem, const char* detail) {
+  fprintf(stderr, "%s: %s\n", problem, detail);
+  abort();
+}
+
 static void Install(struct sock_filter* filter, size_t count) {
   const struct sock_fprog program = {count, filter};
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0);
+  if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) != 0) {
+    Fail("seccomp", strerror(errno));
+  }
 }
 
 void Deny(const char* name, unsigned action) {
   const struct Call* call = kCalls;
-  for (; strcmp(call->name, name) != 0; ++call) CHECK(call + 1 < kCalls + COUNT(kCalls));
+  while (strcmp(call->name, name) != 0) {
+    if (++call == kCalls + COUNT(kCalls)) Fail("unknown call", name);
+  }
   struct sock_filter filter[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call->number, 0, 4),
@@ -88,7 +100,7 @@ void Deny(const char* name, unsigned action) {
 void AllowOnly(const unsigned* calls, size_t count) {
   struct sock_filter filter[64] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
-  CHECK(count + 3 <= COUNT(filter));
+  if (count + 3 > COUNT(filter)) Fail("AllowOnly", "too many calls");
   for (size_t i = 0; i < count; ++i) {
     filter[1 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i], count - i, 0);
   }

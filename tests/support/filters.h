@@ -1,6 +1,6 @@
-// seccomp filters. Each applies to all threads, and lasts across exec.
-#ifndef TIDEMARK_TESTS_HAZARDS_FILTERS_H_
-#define TIDEMARK_TESTS_HAZARDS_FILTERS_H_
+// seccomp filters. Each applies to all threads, and lasts across exec. A failure aborts.
+#ifndef TIDEMARK_TESTS_SUPPORT_FILTERS_H_
+#define TIDEMARK_TESTS_SUPPORT_FILTERS_H_
 
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -11,4 +11,4 @@ void Deny(const char* name, unsigned action);
 // Any other call raises SIGSYS.
 void AllowOnly(const unsigned* calls, size_t count);
 
-#endif  // TIDEMARK_TESTS_HAZARDS_FILTERS_H_
+#endif  // TIDEMARK_TESTS_SUPPORT_FILTERS_H_
