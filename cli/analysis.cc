@@ -61,6 +61,7 @@ void Analysis::Add(Report report) {
     page.sites.assign(sites.begin(), sites.end());
     findings_.pages.push_back(std::move(page));
   }
+  AddProcess(report.process);
   AddStatistics(report);
 }
 
@@ -132,8 +133,17 @@ void Analysis::AddGrowth(const Report& report, const Report::Growth& growth,
   findings_.growing[known->second].bytes_per_second += growth.bytes_per_second;
 }
 
+void Analysis::AddProcess(const Process& process) {
+  findings_.processes.push_back(process);
+  const auto [known, is_new] =
+      report_names_.emplace(std::pair(process.pid, process.started_unix_ms), process.report_name);
+  if (is_new) return;
+  findings_.notes.push_back(known->second + " and " + process.report_name +
+                            " are of the same process, so what both hold is counted twice. Compare "
+                            "them with --base.");
+}
+
 void Analysis::AddStatistics(const Report& report) {
-  findings_.processes.push_back(report.process);
   findings_.leaked += report.leaked;
   findings_.reclaimed += report.reclaimed;
   Accumulate(findings_.released_pages, report.released_pages);

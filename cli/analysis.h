@@ -25,6 +25,7 @@ class Analysis {
   size_t AddSite(const Report::Site& site, const Stack& stack);
   void AddGrowth(const Report& report, const Report::Growth& growth,
                  const std::vector<size_t>& merged);
+  void AddProcess(const Process& process);
   void AddStatistics(const Report& report);
 
   Symbolizer& symbolizer_;
@@ -32,6 +33,7 @@ class Analysis {
   Findings findings_;
   std::map<StackIdentity, size_t> site_positions_;
   std::map<std::pair<size_t, std::string>, size_t> growth_positions_;  // By site and root.
+  std::map<std::pair<uint64_t, uint64_t>, std::string> report_names_;  // By pid and start time.
 };
 
 }  // namespace tidemark::cli

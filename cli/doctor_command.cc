@@ -1,9 +1,9 @@
 #include <absl/strings/str_format.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/error.h"
-#include "cli/files.h"
 #include "cli/kernel_probes.h"
 #include "cli/preload.h"
 #include "cli/terminal.h"
@@ -36,24 +36,25 @@ std::string Installation() {
 
 int Examine(const Arguments& arguments) {
   if (!arguments.operands().empty()) arguments.RefuseOperands("expected no operands");
-  const Obstacle stopped = ProbeProcFiles();
-  const Obstacle tracked = stopped ? stopped : ProbeWriteTracking();
-  const Obstacle snapshot = stopped ? stopped : ProbeSnapshot();
+  const Obstacle no_proc = ProbeProcFiles();
+  const Obstacle no_tracking = no_proc ? no_proc : ProbeWriteTracking();
+  const Obstacle no_snapshot = no_proc ? no_proc : ProbeSnapshot();
 
   std::string text = Installation() + "\nWays of marking:\n";
-  text += Row("tracked", Verdict(tracked, "userfaultfd and PAGEMAP_SCAN report written pages"));
-  text += Row("snapshot", Verdict(snapshot, "a clone with no exit signal can mark a frozen copy"));
-  text += Row("stopped", Verdict(stopped, "/proc shows the threads and the mappings"));
-  if (stopped) {
+  text += Row("tracked", Verdict(no_tracking, "userfaultfd and PAGEMAP_SCAN report written pages"));
+  text +=
+      Row("snapshot", Verdict(no_snapshot, "a clone with no exit signal can mark a frozen copy"));
+  text += Row("stopped", Verdict(no_proc, "/proc shows the threads and the mappings"));
+  if (no_proc) {
     text += "\nWithout /proc, malloc works, but nothing is scanned or reclaimed.\n";
   } else {
-    const char* without_tracking = snapshot ? "stopped" : "snapshot";
+    const char* without_tracking = no_snapshot ? "stopped" : "snapshot";
     absl::StrAppendFormat(&text, "\nManaged cycles use %s marking. Leak scans use %s marking.\n",
-                          tracked ? without_tracking : "tracked", without_tracking);
-    if (snapshot) text += "Stopped marking pauses the program until the whole heap is marked.\n";
+                          no_tracking ? without_tracking : "tracked", without_tracking);
+    if (no_snapshot) text += "Stopped marking pauses the program until the whole heap is marked.\n";
   }
-  WriteAll(STDOUT_FILENO, "standard output", text);
-  return stopped ? Error::kFailure : 0;
+  Print(text);
+  return no_proc ? Error::kFailure : 0;
 }
 
 }  // namespace

@@ -94,8 +94,8 @@ class JsonWriter {
       root["growing"].push_back(WriteGrowth(growth));
     }
     for (const Site& site : findings_.sites) {
-      if (site.hides_pointers)
-        root["hides_pointers"].push_back(WithStack(OrderedJson::object(), site));
+      if (!site.hides_pointers) continue;
+      root["hides_pointers"].push_back(WithStack(OrderedJson::object(), site));
     }
   }
 

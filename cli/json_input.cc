@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <string_view>
 
 #include "cli/error.h"
 
@@ -13,11 +14,12 @@ using Json = nlohmann::json;
 constexpr size_t kMaxDepth = 16;
 constexpr size_t kMaxValues = 32'000'000;
 constexpr size_t kMaxStringBytes = 65536;
+constexpr size_t kMaxCauseBytes = 200;  // The parser quotes a whole token.
 
 // A first pass that builds nothing, so that a refusal costs no memory.
 class LimitCheck final : public nlohmann::json_sax<Json> {
  public:
-  explicit LimitCheck(size_t text_size) : text_size_(text_size) {}
+  explicit LimitCheck(std::string_view text) : text_(text) {}
 
   bool null() override { return CountValue(); }
   bool boolean(bool) override { return CountValue(); }
@@ -36,12 +38,17 @@ class LimitCheck final : public nlohmann::json_sax<Json> {
     return CountValue();
   }
 
-  bool parse_error(size_t position, const std::string&, const Json::exception&) override {
-    if (text_size_ == 0) throw Error("it is empty");
-    if (position > text_size_) {
-      throw Error("it is cut short after " + std::to_string(text_size_) + " bytes");
+  bool parse_error(size_t position, const std::string&, const Json::exception& error) override {
+    if (text_.find_first_not_of(" \t\r\n") == text_.npos) throw Error("it is empty");
+    if (text_.find('\0') != text_.npos) {
+      throw Error("it holds zero bytes, as UTF-16 and compressed files do; save it as plain UTF-8");
     }
-    throw Error("invalid JSON at byte " + std::to_string(position));
+    if (position > text_.size()) {
+      throw Error("it is cut short after " + std::to_string(text_.size()) + " bytes");
+    }
+    const std::string what = error.what();  // Starts with the exception's id, in brackets.
+    throw Error("invalid JSON at byte " + std::to_string(position) + ": " +
+                what.substr(what.find(' ') + 1, kMaxCauseBytes));
   }
 
  private:
@@ -64,7 +71,7 @@ class LimitCheck final : public nlohmann::json_sax<Json> {
     return true;
   }
 
-  size_t text_size_;
+  std::string_view text_;
   size_t depth_ = 0;
   size_t values_ = 0;
 };
@@ -84,7 +91,7 @@ std::optional<std::string> PathTo(const Json& target, const Json& from) {
 }  // namespace
 
 void JsonValue::Parse(const std::string& text, const std::function<void(const JsonValue&)>& read) {
-  LimitCheck check(text.size());
+  LimitCheck check(text);
   Json::sax_parse(text, &check);
   const Json root = Json::parse(text);
   read(JsonValue(root, root));

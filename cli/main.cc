@@ -5,14 +5,13 @@
 
 #include "cli/commands.h"
 #include "cli/error.h"
-#include "cli/files.h"
 #include "cli/terminal.h"
 
 namespace tidemark::cli {
 namespace {
 
-int Print(const std::string& text) {
-  WriteAll(STDOUT_FILENO, "standard output", text);
+int Answer(const std::string& text) {
+  Print(text);
   return 0;
 }
 
@@ -35,18 +34,18 @@ int Dispatch(int argc, char** argv) {
   const std::vector<Command> commands = {RunCommand(), ScanCommand(), ReportCommand(),
                                          DoctorCommand(), UnsuppressedCommand()};
   const std::string first = argc > 1 ? argv[1] : "";
-  if (first == "--version") return Print("tidemark " TIDEMARK_VERSION "\n");
+  if (first == "--version") return Answer("tidemark " TIDEMARK_VERSION "\n");
   const bool wants_help = first == "--help" || first == "-h" || first == "help";
-  if (wants_help && argc == 2) return Print(Overview(commands));
+  if (wants_help && argc == 2) return Answer(Overview(commands));
 
   const std::string name = wants_help ? argv[2] : first;
   std::string valid;
   for (const Command& command : commands) {
     if (!command.hidden) valid += command.name + std::string(", ");
     if (name != command.name) continue;
-    if (wants_help) return Print(Help(command));
+    if (wants_help) return Answer(Help(command));
     const Arguments arguments(command, argc - 1, argv + 1);
-    return arguments.wants_help() ? Print(Help(command)) : command.run(arguments);
+    return arguments.wants_help() ? Answer(Help(command)) : command.run(arguments);
   }
   throw UsageError((argc > 1 ? "unknown command '" + name + "'" : "no command given") +
                    "; valid commands: " + valid + "--help, --version");

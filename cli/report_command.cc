@@ -12,7 +12,7 @@ int ShowReports(const Arguments& arguments) {
     const Findings earlier = reporter.AnalyseFiles(base);
     findings.SubtractBase(earlier);
   }
-  reporter.Print(findings);
+  reporter.Show(findings);
   return reporter.ExitStatus(findings, 0);
 }
 
@@ -30,7 +30,8 @@ Command ReportCommand() {
           .examples =
               "  tidemark report tidemark.*.json\n"
               "  tidemark report --format=html tidemark.4242.json > leaks.html\n"
-              "  tidemark report --base=monday.json --debug-dir=symbols tuesday.json\n",
+              "  tidemark report --base=monday.json --debug-dir=symbols tuesday.json\n"
+              "  gzip -dc monday.json.gz | tidemark report -\n",
           .run = ShowReports};
 }
 

@@ -44,6 +44,11 @@ std::string ShellWord(const std::string& word) {
   return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
 }
 
+Report ReadReportFromInput() {
+  const std::string name = "standard input";
+  return ParseReport(name, ReadToEnd(Descriptor(dup(STDIN_FILENO)), name, kMaxReportBytes));
+}
+
 }  // namespace
 
 std::vector<std::string> DebugPlaces(const Arguments& arguments) {
@@ -59,6 +64,14 @@ Reporter::Reporter(const Arguments& arguments, const std::vector<std::string>& m
       error_exit_status_(arguments.Number(kErrorExitcodeFlag.name, 1, 255)),
       symbolizer_(Joined(DebugPlaces(arguments), more_places)) {
   if (const auto path = arguments.Last(kSuppressionsFlag.name)) UseSuppressions(*path);
+  for (const std::string& place : arguments.All(kDebugDirFlag.name)) {
+    report_command_ += " --debug-dir=" + ShellWord(place);
+  }
+}
+
+void Reporter::UseSuppressions(const std::string& path) {
+  suppressions_ = Suppressions::Read(path);
+  report_command_ += " --suppressions=" + ShellWord(path);
 }
 
 Findings Reporter::Analyse(std::vector<Report> reports) {
@@ -72,27 +85,20 @@ Findings Reporter::AnalyseFiles(const std::vector<std::string>& paths) {
   Progress progress("Reading reports");
   for (size_t i = 0; i < paths.size(); ++i) {
     progress.Update(i, paths.size());
-    analysis.Add(ReadReport(paths[i]));
+    analysis.Add(paths[i] == "-" ? ReadReportFromInput() : ReadReport(paths[i]));
   }
   return std::move(analysis).Finish();
 }
 
-void Reporter::Print(const Findings& findings) const {
-  WriteAll(STDOUT_FILENO, "standard output", format_(findings));
-}
+void Reporter::Show(const Findings& findings) const { Print(format_(findings)); }
 
 int Reporter::ExitStatus(const Findings& findings, int otherwise) const {
   return findings.HasLosses() ? error_exit_status_.value_or(otherwise) : otherwise;
 }
 
-void PrintSummary(const Findings& findings, const Arguments& arguments) {
+void Reporter::Summarise(const Findings& findings) const {
   std::fputs(FormatSummary(findings, Palette(STDERR_FILENO)).c_str(), stderr);
-  std::string command = "tidemark report";
-  for (const std::string flag : {kSuppressionsFlag.name, kDebugDirFlag.name}) {
-    for (const std::string& value : arguments.All(flag)) {
-      command.append(" --").append(flag).append("=").append(ShellWord(value));
-    }
-  }
+  std::string command = report_command_;
   const std::vector<Process>& processes = findings.processes;
   for (size_t i = 0; i < std::min(processes.size(), kMaxListedReports); ++i) {
     command += " " + ShellWord(processes[i].report_name);

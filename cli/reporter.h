@@ -20,20 +20,23 @@ inline constexpr Flag kSuppressionsFlag = {
 inline constexpr Flag kDebugDirFlag = {
     "debug-dir", "DIR", "Also look here for binaries and debug files. May be repeated."};
 inline constexpr Flag kErrorExitcodeFlag = {
-    "error-exitcode", "1..255", "Exit with this status if anything leaked that is not suppressed."};
+    "error-exitcode", "1..255",
+    "Exit with this status if anything was lost that is not suppressed."};
 
 // The constructor checks the flags above, so make it before any long work.
 class Reporter {
  public:
   explicit Reporter(const Arguments& arguments, const std::vector<std::string>& more_places = {});
 
-  // In place of the flag's file.
-  void UseSuppressions(const std::string& path) { suppressions_ = Suppressions::Read(path); }
+  // For a file that no flag names.
+  void UseSuppressions(const std::string& path);
 
   Findings Analyse(std::vector<Report> reports);
-  Findings AnalyseFiles(const std::vector<std::string>& paths);
+  Findings AnalyseFiles(const std::vector<std::string>& paths);  // "-" is standard input.
 
-  void Print(const Findings& findings) const;
+  void Show(const Findings& findings) const;
+  // The totals and the worst sites, and the command that shows the rest, on standard error.
+  void Summarise(const Findings& findings) const;
   int ExitStatus(const Findings& findings, int otherwise) const;
 
  private:
@@ -41,13 +44,11 @@ class Reporter {
   std::optional<int> error_exit_status_;
   Suppressions suppressions_;
   Symbolizer symbolizer_;
+  std::string report_command_ = "tidemark report";  // With the flags that give the same findings.
 };
 
 // The --debug-dir values, checked.
 std::vector<std::string> DebugPlaces(const Arguments& arguments);
-
-// The totals and the worst sites, and the command that shows the rest, on standard error.
-void PrintSummary(const Findings& findings, const Arguments& arguments);
 
 }  // namespace tidemark::cli
 

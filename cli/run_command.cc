@@ -1,5 +1,6 @@
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "cli/child.h"
 #include "cli/commands.h"
@@ -88,9 +89,8 @@ void PrepareEnvironment(const std::string& program, const std::string& options) 
 }
 
 // Returns the exit status.
-int Summarise(const Arguments& arguments, const Ending& ending, std::vector<Report> reports,
-              Reporter& reporter) {
-  const std::string& program = arguments.operands()[0];
+int Conclude(const std::string& program, const Ending& ending, std::vector<Report> reports,
+             Reporter& reporter) {
   const Process* first = reports.empty() ? nullptr : &reports[0].process;
   if (first == nullptr || std::cmp_not_equal(first->pid, ending.pid) || !first->exited) {
     const std::string cause =
@@ -102,7 +102,7 @@ int Summarise(const Arguments& arguments, const Ending& ending, std::vector<Repo
   }
   if (reports.empty()) return ending.exit_status;
   const Findings findings = reporter.Analyse(std::move(reports));
-  PrintSummary(findings, arguments);
+  reporter.Summarise(findings);
   return reporter.ExitStatus(findings, ending.exit_status);
 }
 
@@ -111,8 +111,16 @@ int Run(const Arguments& arguments) {
   const Options& options = library.options();
   const std::vector<std::string>& command = arguments.operands();
   if (command.empty()) arguments.RefuseOperands("no command given");
+  const std::string suppressions = options.suppressions.data();
+  std::error_code ignored;
+  if (options.leaks == Options::Leaks::kReclaim &&
+      std::filesystem::is_fifo(suppressions, ignored)) {
+    throw UsageError(suppressions + " is a pipe, and reclaiming reads it again: use a file");
+  }
   Reporter reporter(arguments);
-  if (options.suppressions[0] != '\0') reporter.UseSuppressions(options.suppressions.data());
+  if (!suppressions.empty() && !arguments.Last(kSuppressionsFlag.name)) {
+    reporter.UseSuppressions(suppressions);
+  }
   if (arguments.Last(kErrorExitcodeFlag.name) && !options.WantsReports()) {
     throw UsageError("--error-exitcode has nothing to check: add --leaks=report");
   }
@@ -123,7 +131,7 @@ int Run(const Arguments& arguments) {
       std::string(options.output[0] != '\0' ? options.output.data() : kDefaultOutput));
   const Ending ending = RunToEnd(command);
   std::signal(SIGPIPE, SIG_IGN);  // A closed standard error must not change the status.
-  const int status = Summarise(arguments, ending, reports.Collect(ending.pid), reporter);
+  const int status = Conclude(command[0], ending, reports.Collect(ending.pid), reporter);
   if (ending.signal != 0) DieBy(ending.signal);
   return status;
 }

@@ -36,8 +36,8 @@ int ScanNow(const Arguments& arguments) {
     report.process.report_name = Printable(*output);
   }
   const Findings findings = reporter.Analyse({std::move(report)});
-  if (output) PrintSummary(findings, arguments);
-  if (!output || arguments.Last(kFormatFlag.name)) reporter.Print(findings);
+  if (output) reporter.Summarise(findings);
+  if (!output || arguments.Last(kFormatFlag.name)) reporter.Show(findings);
   return 0;
 }
 
@@ -47,7 +47,8 @@ Command ScanCommand() {
   return {.name = "scan",
           .operands = "PID",
           .summary = "Scan a running process for leaks now",
-          .flags = {{"output", "FILE", "Save the report file, and only sum it up."},
+          .flags = {{"output", "FILE",
+                     "Save the report file, and only sum it up unless --format is given."},
                     kFormatFlag,
                     kSuppressionsFlag,
                     kDebugDirFlag,

@@ -8,6 +8,7 @@
 #include <ctime>
 #include <utility>
 
+#include "cli/files.h"
 #include "cli/text.h"
 
 namespace tidemark::cli {
@@ -27,6 +28,8 @@ int64_t NowMs() {
 }
 
 }  // namespace
+
+void Print(const std::string& text) { WriteAll(STDOUT_FILENO, "standard output", text); }
 
 void Say(const std::string& message) {
   std::fprintf(stderr, "tidemark: %s\n", Printable(message).c_str());

@@ -7,6 +7,9 @@
 
 namespace tidemark::cli {
 
+// To standard output. Throws an Error if it cannot be written.
+void Print(const std::string& text);
+
 // One line on standard error, after "tidemark: ".
 void Say(const std::string& message);
 

@@ -33,6 +33,8 @@ _tidemark() {
     _tidemark_value "$previous" ''
   elif [[ $previous == = ]]; then
     _tidemark_value "${COMP_WORDS[COMP_CWORD - 2]}" "$word"
+  elif [[ "$flags " == *"$previous= "* && $previous == --* ]]; then
+    _tidemark_value "$previous" "$word"
   elif [[ $word == -* ]]; then
     _tidemark_offer -W "$flags --help" -- "$word"
     [[ ${COMPREPLY[*]} != *= ]] || compopt -o nospace

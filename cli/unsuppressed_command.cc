@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "cli/files.h"
 #include "cli/reporter.h"
+#include "cli/terminal.h"
 
 namespace tidemark::cli {
 namespace {
@@ -25,7 +25,7 @@ int ListUnsuppressed(const Arguments& arguments) {
     if (stacks[i].empty() || unreadable || suppressions.Match(stacks[i])) continue;
     ids += std::to_string(report.sites[i].id) + "\n";
   }
-  WriteAll(STDOUT_FILENO, "standard output", ids);
+  Print(ids);
   return 0;
 }
 

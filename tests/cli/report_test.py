@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """Reading, merging and showing reports."""
 
+import gzip
 import os
 import random
 import re
@@ -47,6 +48,16 @@ class FormatOneTest(CommandTest):
             self.assertIn(line, shown)
         self.assertEqual(re.findall(r"(?m)^#\d (.*)", shown), ["server+0x1300", "server+0x1100"])
 
+    def test_as_saved_on_windows(self):
+        saved = "\ufeff" + FIXTURE.read_text().replace("\n", "\r\n")
+        self.assertEqual(self.json(saved), self.json(FIXTURE.read_text()))
+
+    def test_from_a_pipe(self):
+        for name in "-", "/dev/stdin":
+            self.assertEqual(self.tidemark("report", name, input=FIXTURE.read_text()).stdout,
+                             self.text(FIXTURE.read_text()))
+        self.assert_refused(["report", "-"], "standard input: ", "empty", input="")
+
     def test_unknown_keys_are_ignored(self):
         self.assertEqual(self.json(report([site(1, later=[1])], later={}))["leaked"], tally(1, 100))
 
@@ -59,6 +70,11 @@ class DamageTest(CommandTest):
         self.refused("", "empty")
         self.refused(FIXTURE.read_text()[:700], "cut short after 700 bytes")
         self.refused(b"\x7fELF\xff", "invalid JSON at byte 1")
+        self.refused("\r\n", "empty")
+        self.refused(FIXTURE.read_text().encode("utf-16"), "as UTF-16")
+        self.refused(gzip.compress(FIXTURE.read_bytes()), "compressed")
+        self.refused(FIXTURE.read_text() * 2, "expected end of input")
+        self.refused('{"a": 1,\n}', "line 2, column 1")
         self.refused("[]", "'tidemark_report' is missing")
         self.refused(self.json(report()), "output of --format=json")
         self.refused(report(tidemark_report=2), "format 2")
@@ -112,6 +128,14 @@ class FindingsTest(CommandTest):
         self.assertEqual([each["bytes"] for each in shown["sites"]], [14002, 7002])
         self.assertEqual(shown["leaked"], tally(3, 21004))
         self.assertEqual((len(shown["processes"]), shown["cycles"]["young"]), (2, 12))
+
+    def test_two_reports_of_one_process_get_a_note(self):
+        other = report()
+        self.assertIn("other.json and report.json are of the same process",
+                      self.text(report(), self.write(other, "other.json")))
+        self.assertEqual(self.json(report(), "--base=other.json")["notes"], [])
+        other["process"]["started_unix_ms"] += 1
+        self.assertEqual(self.json(report(), self.write(other, "other.json"))["notes"], [])
 
     def test_base_shows_what_changed(self):
         self.write(SAMPLE.report(7001, 7002, 7003, 7004), "base.json")
@@ -226,6 +250,12 @@ class TerminalTest(CommandTest):
         self.assertIn("standard output: No space left", result.stderr)
 
 
+def completions(*words):
+    return subprocess.check_output(
+        ["bash", "-c", '. cli/tidemark.bash; COMP_WORDS=(tidemark "$@"); COMP_CWORD=$#; '
+         "_tidemark; echo ${COMPREPLY[*]}", "bash", *words], text=True).split()
+
+
 class UsageTest(CommandTest):
     def test_mistakes(self):
         self.assert_refused([], "valid commands: run, scan, report, doctor, --help", status=2)
@@ -237,6 +267,11 @@ class UsageTest(CommandTest):
     def test_version(self):
         self.assertRegex(self.tidemark("--version").stdout, r"^tidemark \d+\.\d+\.\d+\n$")
 
+    def test_completion_of_values(self):
+        self.assertEqual(completions("run", "--leaks", "=", "re"), ["report", "reclaim"])
+        self.assertEqual(completions("scan", "--format", "p"), ["pprof", "prometheus"])
+        self.assertEqual(completions("scan", "--output", ""), [])
+
     def test_manual_and_completion_cover_every_flag(self):
         manual = (ROOT / "cli/tidemark.1").read_text().replace("\\-", "-")
         commands = re.findall(r"(?m)^  (\w+)  ", self.tidemark("--help").stdout)
@@ -245,10 +280,8 @@ class UsageTest(CommandTest):
             described = self.tidemark(command, "--help").stdout
             self.assertIn(f"Examples:\n  tidemark {command}", described)
             flags = re.findall(r"(?m)^  (--[\w-]+)=", described)
-            offered = subprocess.check_output(
-                ["bash", "-c", f". cli/tidemark.bash; COMP_WORDS=(tidemark {command} --); "
-                 "COMP_CWORD=2; _tidemark; echo ${COMPREPLY[*]}"], text=True)
-            self.assertCountEqual(offered.replace("=", "").split(), flags + ["--help"])
+            offered = [word.rstrip("=") for word in completions(command, "--")]
+            self.assertCountEqual(offered, flags + ["--help"])
             for word in [f"tidemark {command}", *flags]:
                 self.assertIn(word, manual)
 

@@ -27,6 +27,7 @@ for word in sys.argv[1:]:
     with open(path, "w") as file:
         json.dump(contents, file)
 """
+IN_SERVER = REPORTER.replace("[-1, hex", "[0, hex")  # Its frames are in the first module.
 
 SIGNAL_COUNTER = """
 import signal
@@ -179,11 +180,19 @@ class RunTest(CommandTest):
 
     def test_suppressions_apply(self):
         contents = self.directory / self.write("leak:server", "known.supp")
-        program = REPORTER.replace("[-1, hex", "[0, hex")
-        result = self.tidemark("run", "--error-exitcode=9", sys.executable, "-c", program,
+        result = self.tidemark("run", "--error-exitcode=9", sys.executable, "-c", IN_SERVER,
                                "r=%p:100",
                                env={"TIDEMARK_OPTIONS": f"output=r,suppressions={contents}"})
         self.assertIn("Suppressed: 100 B in 1 block", result.stderr)
+        self.assertIn(f"Details: tidemark report --suppressions={contents} r\n", result.stderr)
+
+    def test_suppressions_from_a_pipe(self):
+        flags = ["--output=r", "--suppressions=/dev/stdin", "--error-exitcode=9"]
+        result = self.tidemark("run", *flags, sys.executable, "-c", IN_SERVER, "r=%p:100",
+                               input="leak:server")
+        self.assertIn("Suppressed: 100 B in 1 block", result.stderr)
+        self.assert_refused(["run", "--leaks=reclaim", *flags, "echo"], "is a pipe", status=2,
+                            input="leak:server")
 
 
 if __name__ == "__main__":
