@@ -43,6 +43,8 @@ class Heap {
   // Keeps the first `live_bytes`. On failure returns null and leaves the block as it was.
   void* Reallocate(ThreadHeap& thread, Span& span, void* block, size_t live_bytes, size_t bytes);
 
+  bool ResizeInPlace(Span& span, size_t bytes);
+
   // Returns all the free memory that it can to the kernel, and says how many bytes.
   size_t Trim(ThreadHeap* thread);
 
@@ -75,7 +77,6 @@ class Heap {
   Span* NewSpan(ThreadHeap* thread, Arena& arena, absl::FunctionRef<Span*(Arena&)> create);
   Span* NewBigSpan(ThreadHeap& thread, size_t bytes, size_t alignment, Backing backing);
   void Release(Span& span);
-  bool ResizeInPlace(Span& span, size_t bytes);
 
   PageHeap pages_;
   const uintptr_t secret_;

@@ -16,6 +16,7 @@ constexpr int64_t kSlice = 200 * kMicrosecond;
 constexpr int64_t kTimerSlack = 50 * kMicrosecond;
 constexpr size_t kStepBytes = 32 * kKiB;
 constexpr size_t kSlicesPerInstalment = 8;
+constexpr size_t kMaxSlicesOwed = 8 * kSlicesPerInstalment;
 constexpr int kMaxTriesAtLimit = 200;
 
 }  // namespace
@@ -38,7 +39,8 @@ void Collector::Pace(Mutator& mutator, const Region& region) {
     Repay(mutator, mutator.slices_owed);
     mutator.slices_owed = DivideUp(bytes, kStepBytes) * throttle_.SlicesOwed(heap_.used_bytes());
   }
-  Repay(mutator, kSlicesPerInstalment);
+  const size_t overdue = mutator.slices_owed - std::min(mutator.slices_owed, kMaxSlicesOwed);
+  Repay(mutator, std::max(overdue, kSlicesPerInstalment));
 }
 
 void Collector::Repay(Mutator& mutator, size_t slices) {
@@ -124,13 +126,12 @@ void* Collector::Reallocate(Mutator& mutator, ManagedBlock block, size_t live_by
   if (moved == nullptr) return bytes <= usable ? old : nullptr;
   std::memcpy(moved, old, std::min(live_bytes, bytes));
   const ManagedBlock target = heap_.BlockAt(AddressOf(moved));
-  if (references_.any() && !references_.Move(block, target)) {
+  const size_t pins = span.watched.get() ? registry_.PinsOf(AddressOf(old)) : 0;
+  if (pins != 0) target.span->watched.set(true);
+  if ((pins != 0 && registry_.Pin(AddressOf(moved), pins) != 0) ||
+      (references_.any() && !references_.Move(block, target))) {
     Free(target);
     return nullptr;
-  }
-  if (const size_t pins = span.watched.get() ? registry_.OnFreed(block.range()) : 0) {
-    target.span->watched.set(true);
-    registry_.Pin(AddressOf(moved), pins);
   }
   Free(block);
   old = nullptr;

@@ -77,6 +77,7 @@ Mutator* ManagedHeap::AcquireMutator() {
 
 void ManagedHeap::ReleaseMutator(Mutator& mutator) {
   mutator.RetireCursors();
+  mutator.slices_owed = 0;
   Locked locked(lock_);
   mutators_.Remove(&mutator);
   idle_mutators_.PushFront(&mutator);

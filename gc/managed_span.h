@@ -59,6 +59,9 @@ struct alignas(kCacheLineBytes) ManagedSpan {
     return Range::Sized(grid.Block(index).start, grid.block_bytes - kWordBytes);
   }
 
+  // Filling the last few gaps would make whole spans of old blocks count as written.
+  bool IsRoomyWith(size_t gaps) const { return 4 * gaps >= grid.capacity; }
+
   size_t CountAllocated() const {
     size_t count = 0;
     for (size_t word = 0; word < words(); ++word)

@@ -33,8 +33,11 @@ size_t MarkStacks::Pop(size_t stripe, MarkEntry* entries) {
   stacked_.subtract(1);
   const size_t count = chunk->count;
   std::copy_n(chunk->entries.begin(), count, entries);
-  Locked locked(stripes_[stripe].lock);
-  metadata_.Delete(std::exchange(stripes_[stripe].spare, chunk));
+  {
+    Locked locked(stripes_[stripe].lock);
+    std::swap(stripes_[stripe].spare, chunk);
+  }
+  metadata_.Delete(chunk);
   return count;
 }
 

@@ -96,6 +96,7 @@ bool Marker::Work(int64_t deadline) {
   }
   if (size_ + kernel_size_ == 0) return false;
   do {
+    lone_words_ = 0;
     if (context_.doubt.get()) size_ = kernel_size_ = far_count_ = 0;
     if (size_ + far_count_ != 0) {
       ScanBatch();

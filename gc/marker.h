@@ -64,6 +64,7 @@ class Marker {
   static constexpr size_t kStackEntries = 8 * kKiB;
   static constexpr size_t kSliceBytes = 32 * kKiB;
   static constexpr size_t kFarPointers = 64;
+  static constexpr size_t kMaxLoneWords = 16 * kKiB;
 
   enum class Holder : uint8_t { kYoung, kAged, kUnmanaged };
 
@@ -129,6 +130,7 @@ class Marker {
   size_t size_ = 0;
   size_t kernel_size_ = 0;
   size_t far_count_ = 0;
+  size_t lone_words_ = 0;  // Scanned since the last look at the clock.
   std::array<FarPointer, kFarPointers> far_;
   std::array<Found, kFarPointers> found_;
   MarkCache cache_;

@@ -44,11 +44,12 @@ constexpr size_t kMaxPrefetchBytes = 4 * kKiB;
 }
 
 // A small block that points to none of its neighbours gains nothing from the stack, where its
-// metadata would grow cold. Its pointers join the next batch. They never fill it, which
-// bounds the work that one slice can set off between two looks at the clock.
+// metadata would grow cold. Its pointers join the next batch. They never fill it, or each
+// further pointer would set off a whole batch.
 [[gnu::always_inline]] inline bool Marker::TryScanLoneBlock(Found found) {
   const ManagedSpan& span = *found.span;
-  if (span.scan != ManagedSpan::Scan::kByMask) return false;
+  if (span.scan != ManagedSpan::Scan::kByMask || lone_words_ >= kMaxLoneWords) return false;
+  lone_words_ += span.grid.block_bytes / kWordBytes;
   const uintptr_t block = span.grid.Block(found.index).start;
   size_t count = far_count_;
   for (uint64_t words = span.pointer_mask; words != 0; words &= words - 1) {
@@ -143,6 +144,7 @@ void Marker::ScanBatch() {
   std::array<MarkEntry, kPrefetchDepth> waiting;
   size_t oldest = 0, newest = 0;
   for (size_t budget = kBatchEntries;;) {
+    if (lone_words_ >= kMaxLoneWords) budget = 0;
     while (newest - oldest < kPrefetchDepth && size_ != 0 && budget != 0) {
       const MarkEntry entry = stack_[--size_];
       __builtin_prefetch(At(entry.start()));

@@ -5,6 +5,16 @@
 
 namespace tidemark {
 
+namespace {
+
+uint64_t EpollKey(int epoll, int descriptor) {
+  return ~(static_cast<uint64_t>(epoll) << 32 | static_cast<uint32_t>(descriptor));
+}
+
+uintptr_t IfAddress(uintptr_t data) { return data > UINT32_MAX ? data : 0; }
+
+}  // namespace
+
 int RootRegistry::Add(Entry entry) {
   Locked locked(lock_);
   const size_t index = FirstEndingAfter(entry.range.start) - entries_.begin();
@@ -37,18 +47,18 @@ int RootRegistry::Unpin(uintptr_t block) {
   return pinned ? 0 : EINVAL;
 }
 
-void RootRegistry::SetEpollData(int epoll, int descriptor, uintptr_t data) {
-  const uint64_t key = ~(static_cast<uint64_t>(epoll) << 32 | static_cast<uint32_t>(descriptor));
-  if (data > UINT32_MAX) {
-    epoll_data_.Update(key, [&](uintptr_t) { return data; });
-  } else {
-    epoll_data_.Erase(key);
-  }
+uintptr_t RootRegistry::SetEpollData(int epoll, int descriptor, uintptr_t data) {
+  return epoll_data_.Exchange(EpollKey(epoll, descriptor), IfAddress(data));
 }
 
-size_t RootRegistry::OnFreed(Range block) {
+void RootRegistry::UndoEpollData(int epoll, int descriptor, uintptr_t data, uintptr_t replaced) {
+  epoll_data_.Update(EpollKey(epoll, descriptor),
+                     [&](uintptr_t now) { return now == IfAddress(data) ? replaced : now; });
+}
+
+void RootRegistry::OnFreed(Range block) {
   OnUnmapped(block);
-  return pins_.Erase(block.start);
+  pins_.Exchange(block.start, 0);
 }
 
 void RootRegistry::CopyEntries(const MemoryMap* certain_map, Vector<Entry>& copy) {

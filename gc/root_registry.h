@@ -31,11 +31,14 @@ class RootRegistry {
   int Pin(uintptr_t block, size_t times = 1);
   int Unpin(uintptr_t block);
 
-  // Only data that may be an address is kept.
-  void SetEpollData(int epoll, int descriptor, uintptr_t data);
+  size_t PinsOf(uintptr_t block) { return pins_.Get(block); }
 
-  // Says how many pins the block had.
-  size_t OnFreed(Range block);
+  // Keeps only data that may be an address. Returns what it replaced.
+  uintptr_t SetEpollData(int epoll, int descriptor, uintptr_t data);
+  // For a call that failed. What another thread has set since then stays.
+  void UndoEpollData(int epoll, int descriptor, uintptr_t data, uintptr_t replaced);
+
+  void OnFreed(Range block);
   void OnUnmapped(Range memory) {
     if (any_entries_.get()) ForgetExclusions(memory);
   }

@@ -149,12 +149,8 @@ void Shard::MakeYoung(ManagedSpan& span) {
   young_.PushBack(&span);
 }
 
-// Filling the last few gaps would make whole spans of old blocks count as written.
 void Shard::PoolIfRoomy(ManagedSpan& span) {
-  if (span.in_pool || !span.span->has_class() ||
-      4 * size_t{span.free_blocks} < span.grid.capacity) {
-    return;
-  }
+  if (span.in_pool || !span.span->has_class() || !span.IsRoomyWith(span.free_blocks)) return;
   Pool* pool = pools_.FindOrAdd(PoolKey(span));
   if (pool == nullptr) return;
   pool->PushBack(&span);

@@ -34,15 +34,17 @@ class StripedWordMap {
     return value == 0 || slot != nullptr;
   }
 
-  // Returns the old value.
-  uintptr_t Erase(uint64_t key) {
-    uintptr_t old = 0;
-    if (!StripeOf(key).any.get()) return old;
-    Update(key, [&](uintptr_t value) {
-      old = value;
-      return 0;
-    });
-    return old;
+  // Returns the old value. If memory is exhausted, the key stays absent.
+  uintptr_t Exchange(uint64_t key, uintptr_t value) {
+    if (value == 0 && !StripeOf(key).any.get()) return 0;
+    Update(key, [&](uintptr_t old) { return std::exchange(value, old); });
+    return value;
+  }
+
+  uintptr_t Get(uint64_t key) {
+    uintptr_t value = 0;
+    if (StripeOf(key).any.get()) Update(key, [&](uintptr_t found) { return value = found; });
+    return value;
   }
 
   void ForEachLock(LockVisitor visit) {
@@ -56,7 +58,7 @@ class StripedWordMap {
   struct alignas(kCacheLineBytes) Stripe {
     WordMap<uintptr_t> map;
     Lock lock{};
-    Relaxed<bool> any{};  // Whoever erases a key has heard from the thread that added it.
+    Relaxed<bool> any{};  // Whoever asks for a key has heard from the thread that added it.
   };
 
   template <size_t... kIndex>

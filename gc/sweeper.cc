@@ -86,8 +86,11 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
 
 // Filling the gaps between old blocks has every young cycle arm, scan and disarm them again.
 bool Sweeper::LeavesFallow(const ManagedSpan& span, size_t live_blocks) {
-  const size_t free_bytes = (span.grid.capacity - live_blocks) * span.grid.block_bytes;
-  if (4 * live_blocks < span.grid.capacity || free_bytes > fallow_allowance_) return false;
+  const size_t free_blocks = span.grid.capacity - live_blocks;
+  const size_t free_bytes = free_blocks * span.grid.block_bytes;
+  const bool mostly_empty = 4 * live_blocks < span.grid.capacity;
+  if (mostly_empty || !span.IsRoomyWith(free_blocks) || free_bytes > fallow_allowance_)
+    return false;
   fallow_allowance_ -= free_bytes;
   return true;
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "allocator/vector.h"
 
@@ -81,9 +82,9 @@ class WordMap {
     slots_.Swap(other);
     for (Slot& slot : other) {
       if (slot.key != 0) slots_[Probe(slot.key)] = slot;
-      // Volatile, or the compiler drops a store to memory that is about to be freed.
-      *static_cast<volatile uint64_t*>(&slot.key) = 0;
     }
+    // Freed memory may be a root.
+    if (!other.empty()) explicit_bzero(other.data(), other.size() * sizeof(Slot));
     return true;
   }
 

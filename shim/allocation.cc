@@ -89,10 +89,32 @@ void* AllocateWithTrailer(Runtime& runtime, size_t bytes, size_t alignment, Cont
   return block != nullptr ? block : on_failure(bytes, alignment);
 }
 
-// Says how many pins the block had.
-size_t TellOfFree(Runtime& runtime, Span& span, void* block) {
+void TellOfFree(Runtime& runtime, Span& span, void* block) {
   if (span.extension != nullptr) runtime.profiler.load()->accusations().OnFree(span, block);
-  return runtime.registry.OnFreed(RangeOf(span, block));
+  runtime.registry.OnFreed(RangeOf(span, block));
+}
+
+// The new block is pinned before the old one goes, since that can fail too.
+void* ReallocatePinned(Runtime& runtime, ThreadHeap& thread, Span& span, void* block,
+                       size_t live_bytes, size_t bytes) {
+  Heap& heap = runtime.heap;
+  const Range old = RangeOf(span, block);
+  if (heap.ResizeInPlace(span, bytes)) {
+    runtime.registry.OnUnmapped(old);
+    return block;
+  }
+  void* moved = heap.Allocate(thread, bytes);
+  if (moved == nullptr) return nullptr;
+  Span& target = *heap.SpanOf(moved);
+  target.fast_owner.set(nullptr);
+  if (runtime.registry.Pin(AddressOf(moved), runtime.registry.PinsOf(old.start)) != 0) {
+    heap.Free(&thread, target, moved);
+    return nullptr;
+  }
+  std::memcpy(moved, block, std::min(live_bytes, bytes));
+  TellOfFree(runtime, span, block);
+  heap.Free(&thread, span, block);
+  return moved;
 }
 
 void* ReallocateUnmanaged(Runtime& runtime, Span& span, void* block, size_t bytes, Caller caller) {
@@ -103,14 +125,12 @@ void* ReallocateUnmanaged(Runtime& runtime, Span& span, void* block, size_t byte
   const size_t live_bytes =
       has_trailer ? Trailer::Read(RangeOf(span, block)).bytes : span.grid.block_bytes;
   const CriticalSection critical;
-  const size_t pins = span.fast_owner.get() == nullptr ? TellOfFree(runtime, span, block) : 0;
-  void* moved = runtime.heap.Reallocate(*thread, span, block, live_bytes,
-                                        bytes + (has_trailer ? Trailer::kBytes : 0));
-  if (pins != 0) {
-    void* pinned = moved != nullptr ? moved : block;
-    runtime.heap.SpanOf(pinned)->fast_owner.set(nullptr);
-    runtime.registry.Pin(AddressOf(pinned), pins);
-  }
+  const size_t padded = bytes + (has_trailer ? Trailer::kBytes : 0);
+  const bool watched = span.fast_owner.get() == nullptr;
+  const bool pinned = watched && runtime.registry.PinsOf(AddressOf(block)) != 0;
+  if (watched && !pinned) TellOfFree(runtime, span, block);
+  void* moved = pinned ? ReallocatePinned(runtime, *thread, span, block, live_bytes, padded)
+                       : runtime.heap.Reallocate(*thread, span, block, live_bytes, padded);
   if (moved != nullptr && has_trailer) {
     if (bytes > live_bytes && bytes <= kMaxWipedBytes)
       std::memset(static_cast<char*>(moved) + live_bytes, 0, bytes - live_bytes);

@@ -87,15 +87,21 @@ TIDEMARK_EXPORT int ioctl(int descriptor, unsigned long request, ...) noexcept {
   return RetryUntracked(-1, EBUSY, call);
 }
 
-// Recorded from the start, since a region may come later.
+// Recorded from the start, since a region may come later. And before the call: the thread that it
+// wakes may replace the data at once.
 TIDEMARK_EXPORT int epoll_ctl(int epoll, int operation, int descriptor,
                               epoll_event* event) noexcept {
-  const int result = TIDEMARK_NEXT(epoll_ctl)(epoll, operation, descriptor, event);
-  if (result != 0) return result;
-  const CriticalSection critical;
-  Runtime::Get().registry.SetEpollData(epoll, descriptor,
-                                       operation == EPOLL_CTL_DEL ? 0 : event->data.u64);
-  return 0;
+  const auto call = [&] { return TIDEMARK_NEXT(epoll_ctl)(epoll, operation, descriptor, event); };
+  const bool removes = operation == EPOLL_CTL_DEL;
+  if (epoll < 0 || descriptor < 0 || (event == nullptr && !removes)) return call();
+  RootRegistry& registry = Runtime::Get().registry;
+  const uintptr_t data = removes ? 0 : event->data.u64;
+  // Volatile: this keeps the block for as long as the kernel may still hand it out.
+  volatile uintptr_t replaced = registry.SetEpollData(epoll, descriptor, data);
+  const int result = call();
+  if (result != 0) registry.UndoEpollData(epoll, descriptor, data, replaced);
+  replaced = 0;
+  return result;
 }
 
 }  // namespace tidemark

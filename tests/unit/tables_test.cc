@@ -81,8 +81,8 @@ TEST_F(TablesTest, TheStripedMapLosesNoUpdate) {
     }
   }
   for (uint64_t key = 1; key <= kKeys; ++key) {
-    ASSERT_EQ(counts.Erase(key), 40);
-    ASSERT_EQ(counts.Erase(key), 0);
+    ASSERT_EQ(counts.Exchange(key, 0), 40);
+    ASSERT_EQ(counts.Exchange(key, 0), 0);
   }
 }
 
