@@ -1,5 +1,6 @@
 /* Tidemark's C API. Link with -ltidemark; there is no init call and no thread registration.
- * A function that fails returns NULL or -1 and sets errno. All are safe to call from any thread. */
+ * A function that fails returns NULL or -1 and sets errno. All are safe to call from any thread,
+ * but not from a signal handler. */
 #ifndef TIDEMARK_H_
 #define TIDEMARK_H_
 
@@ -78,7 +79,7 @@ int tidemark_collect(void);
 /* Runs a young cycle, or a full one where writes cannot be tracked. */
 int tidemark_collect_young(void);
 
-/* Writes a report file, after a leak scan if leaks are on. */
+/* Writes a report file, after a full cycle and, if leaks are on, a scan. */
 int tidemark_report_write(const char* path);
 
 /* ---- References and finalizers ---- */
@@ -112,8 +113,9 @@ tidemark_ref* tidemark_ref_queue_take(tidemark_ref_queue* queue, int timeout_ms)
 /* EBUSY while a reference that was created with the queue still exists. */
 int tidemark_ref_queue_destroy(tidemark_ref_queue* queue);
 
-/* `run` is called once, on a thread of its own, when the block is unreachable. `data` is kept alive
- * until then. Registering again replaces it; NULL cancels. None runs at exit. */
+/* `run` is called once, on the finalizer thread, when the block is unreachable. `data` is kept
+ * alive until then, so it must not lead to the block. Registering again replaces it; NULL or free
+ * cancels. None runs at exit. */
 int tidemark_finalizer_register(void* block, void (*run)(void* block, void* data), void* data);
 
 /* Runs the due finalizers of a TIDEMARK_REGION_MANUAL_FINALIZERS region. Returns how many. */
