@@ -1,3 +1,4 @@
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -12,6 +13,12 @@
 namespace tidemark {
 
 namespace {
+
+void StayOn(int core) {
+  cpu_set_t cores{};
+  CPU_SET(core, &cores);
+  sched_setaffinity(0, sizeof(cores), &cores);
+}
 
 class Epoll : public Api {
  protected:
@@ -33,16 +40,24 @@ class Epoll : public Api {
 
 TEST_F(Epoll, DataThatAWokenThreadPutsInPlaceAtOnceIsKept) {
   std::vector<Hidden> blocks;
-  for (int round = 0; round < 50; ++round) {
+  const int core = sched_getcpu();
+  for (int round = 0; round < 10; ++round) {
     const int descriptor = NewWritableDescriptor();
     const Hidden first = New(), second = blocks.emplace_back(New());
     std::thread woken([&] {
+      StayOn(core);
       epoll_event event;
       EXPECT_EQ(epoll_wait(epoll_, &event, 1, -1), 1);
       EXPECT_EQ(Arm(EPOLL_CTL_MOD, descriptor, EPOLLIN, second), 0);
     });
-    usleep(500);
-    EXPECT_EQ(Arm(EPOLL_CTL_ADD, descriptor, EPOLLOUT, first), 0);
+    // It loses its core to the thread that it wakes, before its call has returned.
+    std::thread([&] {
+      StayOn(core);
+      const sched_param no_priority{};
+      sched_setscheduler(0, SCHED_IDLE, &no_priority);
+      usleep(1000);
+      EXPECT_EQ(Arm(EPOLL_CTL_ADD, descriptor, EPOLLOUT, first), 0);
+    }).join();
     woken.join();
   }
   Collect();
