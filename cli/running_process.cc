@@ -23,7 +23,7 @@ constexpr size_t kMaxProcFileBytes = size_t{256} << 20;
 constexpr size_t kNameSuffixDigits = 16;
 constexpr size_t kMaxErrorBytes = 1000;
 constexpr char kHowToStart[] =
-    "restart it with 'tidemark run --leaks=report -- COMMAND', or with LD_PRELOAD=libtidemark.so "
+    "restart it with 'tidemark run --leaks=report -- COMMAND', or with LD_PRELOAD=libtidemark.so.0 "
     "and TIDEMARK_OPTIONS=leaks=report";
 
 std::vector<std::string> Words(absl::string_view line) {
@@ -82,6 +82,16 @@ RunningProcess::RunningProcess(int id) : pid_(id), name_(absl::StrCat("process "
     if (StatusField("Pid") == StatusField("Tgid")) break;
   }
   if (directory_.empty()) throw Error(name_ + (status_.empty() ? " does not exist" : " has ended"));
+}
+
+RunningProcess RunningProcess::Program() const {
+  if (StatusField("Name") != "tidemark") return *this;
+  const std::vector<std::string> words =
+      absl::StrSplit(ReadFile(directory_ + "/cmdline", kMaxProcFileBytes), '\0');
+  if (words.size() < 2 || words[1] != "run") return *this;
+  const std::vector<std::string> children =
+      Words(ReadFile(directory_ + "/children", kMaxProcFileBytes));
+  return children.size() == 1 ? RunningProcess(std::stoi(children[0])) : *this;
 }
 
 std::string RunningProcess::StatusField(const char* name) const {

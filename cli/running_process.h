@@ -13,6 +13,9 @@ class RunningProcess {
   // `id` may be that of any of its threads. Throws an Error if there is no such process.
   explicit RunningProcess(int id);
 
+  // The program that this process started, if it is a `tidemark run`; else itself.
+  RunningProcess Program() const;
+
   // Its directory in /proc, or a living thread's once the main thread has ended.
   const std::string& directory() const { return directory_; }
 

@@ -19,7 +19,7 @@ int ScanNow(const Arguments& arguments) {
     arguments.RefuseOperands("expected one process id");
   }
   const int timeout = arguments.Number("timeout", 1, 86400).value_or(kDefaultTimeoutSeconds);
-  const RunningProcess process(pid);
+  const RunningProcess process = RunningProcess(pid).Program();
   // These reach the files of a container, and an executable that an upgrade has replaced.
   Reporter reporter(arguments, {process.directory() + "/root", process.directory() + "/exe"});
 

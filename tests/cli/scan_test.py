@@ -50,6 +50,10 @@ class ScanTest(CommandTest):
         shown = json.loads(self.tidemark("scan", pid, "--format=json", "--suppressions=s").stdout)
         self.assertEqual([each["bytes"] for each in shown["sites"]], [7001])
 
+    def test_the_pid_of_run_stands_for_its_program(self):
+        pid = self.listener(prefix=[self.command, "run", "--output=r.json", "--"])
+        self.assertIn("Leaked: 4.0 KiB", self.tidemark("scan", pid).stdout)
+
     def test_saves_the_file_without_following_a_link(self):
         saved = self.directory / "saved.json"
         saved.symlink_to(self.write("precious", "other"))
