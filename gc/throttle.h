@@ -22,8 +22,10 @@ class Throttle {
   // For a thread that has nothing to mark. The more there are to a core, the longer each sleeps, or
   // together they would still outrun the collector, and their wake-ups would starve it.
   void Sleep(int64_t time) {
-    const size_t crowding = std::max<size_t>(1, sleepers_.add(1) / cores_);
-    os::Sleep(time * static_cast<int64_t>(crowding));
+    const size_t per_core = sleepers_.add(1) / cores_;
+    // The many slices of a hurry are long enough as they are.
+    const size_t stretch = per_core * kMaxForGrowth / std::max(hurry_.get(), kMaxForGrowth);
+    os::Sleep(time * static_cast<int64_t>(std::max<size_t>(stretch, 1)));
     sleepers_.subtract(1);
   }
 

@@ -14,11 +14,14 @@ constexpr int64_t kLongPass = 50 * kMillisecond;
 constexpr int64_t kShortPass = 400 * kMicrosecond;
 // For the scanning in the first stop. Each later one gets twice as much.
 constexpr int64_t kStopBudget = kMillisecond;
-constexpr int64_t kStopBudgetPerThread = 10 * kMicrosecond;
+constexpr int64_t kTimePerStack = 10 * kMicrosecond;
 
-int64_t StopBudget(const World& world) {
-  return kStopBudget + static_cast<int64_t>(world.threads().size()) * kStopBudgetPerThread;
+// Every pass and every stop reads the ends of all stacks again.
+int64_t TimeForStacks(const World& world) {
+  return static_cast<int64_t>(world.threads().size()) * kTimePerStack;
 }
+
+int64_t StopBudget(const World& world) { return kStopBudget + TimeForStacks(world); }
 
 // The kernel counts those of RDMA, but not always io_uring's fixed buffers.
 bool MayHavePinnedPages(const Process& process) {
@@ -80,7 +83,7 @@ Doubt TrackedMarking::Converge(Settings settings, Stats& stats, int64_t previous
     int64_t scan_time = 0;
 
     if (Doubt doubt = Pass(settings, stats, scan_time)) return doubt;
-    if (scan_time <= kShortPass) break;
+    if (scan_time <= kShortPass + TimeForStacks(process_.world)) break;
     if (scan_time > previous / 2) {
       if (!throttle_.can_hurry_more() && scan_time > previous - previous / 8) {
         return scan_time > kStopBudget << kMaxStops ? kNotConverging : Doubt();
