@@ -10,6 +10,12 @@ def cores() -> list[int]:
     return sorted(os.sched_getaffinity(0))
 
 
+def stolen_ms() -> float:
+    """How long a hypervisor has kept this machine's cores from running, since boot, in sum."""
+    ticks = int(Path("/proc/stat").read_text().split()[8])
+    return 1000 * ticks / os.sysconf("SC_CLK_TCK")
+
+
 def _first_match(path: str, pattern: str) -> str:
     match = re.search(pattern, Path(path).read_text()) if Path(path).exists() else None
     return match[1] if match else "unknown"

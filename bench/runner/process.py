@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
+from runner import machine
+
 TIMEOUT_S = 300
 
 # Nothing of the caller's environment may tune an allocator, and hash order must not vary.
@@ -41,7 +43,7 @@ class Command:
 
 @dataclass(frozen=True)
 class Sample:
-    """`metrics` has time_s, peak_mib and the program's "metric" lines; `output` has the rest."""
+    """`metrics` has ours and the program's "metric" lines; `output` has its other lines."""
 
     metrics: dict[str, float]
     output: str
@@ -54,6 +56,7 @@ class Process:
         # A child's peak starts at the size of whatever forked it, so the small GNU time does that.
         launcher = ["time", "--format=%M", f"--output={folder / 'peak'}"]
         with open(folder / "stdout", "wb") as stdout, open(folder / "stderr", "wb") as stderr:
+            self._stolen_ms = machine.stolen_ms()
             self._started = time.perf_counter()
             self._child = subprocess.Popen(
                 launcher + command.words(), cwd=folder, env=BASE_ENVIRONMENT,
@@ -73,7 +76,8 @@ class Process:
             cause = "timed out" if elapsed >= TIMEOUT_S else f"ended with status {status}"
             said = self._read("stderr") or self._read("stdout")
             raise RunFailed(f"`{shlex.join(self._command.words())}` {cause}: {said[-500:]}")
-        metrics = {"time_s": elapsed, "peak_mib": int(self._read("peak")) / 1024}
+        metrics = {"time_s": elapsed, "peak_mib": int(self._read("peak")) / 1024,
+                   "stolen_ms": machine.stolen_ms() - self._stolen_ms}
         output = []
         for line in self._read("stdout").splitlines():
             match line.split():

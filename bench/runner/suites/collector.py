@@ -19,8 +19,8 @@ PRECISE = "Tidemark, precise"
 SNAPSHOT = "Tidemark, snapshot"
 
 COMPARED = {"time_s": "time, s", "peak_mib": "peak, MiB", "stall_ms": "longest stall, ms"}
-OWN_STATISTICS = {"young_cycles": "young", "full_cycles": "full", "cancelled_cycles": "cancelled",
-                  "pause_max_ms": "longest pause, ms"}
+DETAILS = {"stolen_ms": "stolen, ms", "young_cycles": "young", "full_cycles": "full",
+           "cancelled_cycles": "cancelled", "pause_max_ms": "longest pause, ms"}
 
 
 def _jobs(workload: str, load: Load, settings: Settings) -> dict[str, Command]:
@@ -71,7 +71,7 @@ def run(settings: Settings, report: Report) -> None:
         if not (results := report.measure(workload, _jobs(workload, load, settings))):
             continue
         measured[workload] = results
-        columns = COMPARED | OWN_STATISTICS
+        columns = COMPARED | DETAILS
         rows: list[Row] = [[name, *(results.cell(name, metric) for metric in columns)]
                            for name in results.samples]
         control = control_stall(workload, load, settings, report)

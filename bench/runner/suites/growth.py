@@ -17,8 +17,9 @@ LOADS = BY_SIZE | BY_THREADS
 
 COLUMNS = {"time_s": "time, s", "peak_mib": "peak, MiB", "metadata_mib": "metadata, MiB",
            "full_cycle_ms": "a full cycle, ms", "pause_max_ms": "longest pause, ms",
-           "stall_ms": "longest stall, ms"}
+           "stall_ms": "longest stall, ms", "stolen_ms": "stolen, ms"}
 GROWING = ["metadata_mib", "full_cycle_ms", "pause_max_ms"]
+PLOTTED = ["full_cycle_ms", "pause_max_ms", "stall_ms"]
 
 # Caches favour the smaller heap, so "no faster than its work" needs a margin.
 NOISE_RATIO = 1.25
@@ -44,7 +45,7 @@ def run(settings: Settings, report: Report) -> None:
             rows.append([str(load), *(results.figure("Tidemark", metric) for metric in COLUMNS),
                          control_stall(workload, load, settings, report)])
             times[workload] = {label.removesuffix(", ms"): results.figure("Tidemark", metric)
-                               for metric, label in COLUMNS.items() if metric.endswith("_ms")}
+                               for metric, label in COLUMNS.items() if metric in PLOTTED}
     report.table("Tidemark under tree churn",
                  ["load", *COLUMNS.values(), "stall with no collector, ms"], rows)
     report.charts.append(Chart("growth", "Growth with live bytes and threads", "ms", times,
