@@ -89,8 +89,9 @@ bool Sweeper::LeavesFallow(const ManagedSpan& span, size_t live_blocks) {
   const size_t free_blocks = span.grid.capacity - live_blocks;
   const size_t free_bytes = free_blocks * span.grid.block_bytes;
   const bool mostly_empty = 4 * live_blocks < span.grid.capacity;
-  if (mostly_empty || !span.IsRoomyWith(free_blocks) || free_bytes > fallow_allowance_)
+  if (mostly_empty || !span.IsRoomyWith(free_blocks) || free_bytes > fallow_allowance_) {
     return false;
+  }
   fallow_allowance_ -= free_bytes;
   return true;
 }
