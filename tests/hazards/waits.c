@@ -24,6 +24,7 @@ struct Waiter {
   pthread_t thread;
   atomic_int id;
   atomic_bool returned;
+  bool may_have_missed;  // The first signal.
 };
 
 static int OfSleep(long result) { return result == 0 ? ETIMEDOUT : result < 0 ? errno : 0; }
@@ -184,6 +185,14 @@ static void AwaitMiddleOfStop(const uint64_t* stop_signal) {
   for (size_t i = 0; i < waiter_count; ++i) AWAIT(StatusHas(&waiters[i], "SigBlk:\tffff"));
 }
 
+// A stop is given up after a while. A signal that meets a thread on its way back to the wait counts
+// as having come before it, as docs/guarantees.md says, so the next one must interrupt it instead.
+static void Interrupt(Waiter* waiter) {
+  CHECK(pthread_kill(waiter->thread, SIGUSR1) == 0);
+  waiter->may_have_missed = Is("during_stop") && !(StatusHas(waiter, "State:\tS") &&
+                                                   StatusHas(waiter, "SigPnd:\t0000000000000200"));
+}
+
 SCENARIO(InterruptWaits) {
   const uint64_t stop_signal = UINT64_C(1) << 32;
   Prepare(1000 * 1000);
@@ -192,11 +201,12 @@ SCENARIO(InterruptWaits) {
   for (int i = 0; i < 3; ++i) Collect();
   AwaitAllAsleep();
   if (Is("during_stop")) AwaitMiddleOfStop(&stop_signal);
-  for (size_t i = 0; i < waiter_count; ++i) CHECK(pthread_kill(waiters[i].thread, SIGUSR1) == 0);
+  for (size_t i = 0; i < waiter_count; ++i) Interrupt(&waiters[i]);
   syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &stop_signal, NULL, sizeof stop_signal);
   for (size_t i = 0; i < waiter_count; ++i) {
     for (const int64_t end = Now() + 20 * SECOND; !waiters[i].returned; Nap()) {
       if (Now() > end) Fail(__FILE__, __LINE__, "%s was not interrupted", waiters[i].name);
+      if (waiters[i].may_have_missed) pthread_kill(waiters[i].thread, SIGUSR1);
     }
   }
   StopCycles();
