@@ -72,7 +72,7 @@ class CycleRunner {
   Verifier* const verifier_;
   WorkerPool workers_;
   Marking marking_{heap_, process_.malloc_heap, process_.proc, workers_};
-  TrackedMarking tracked_{process_, marking_, throttle_};
+  TrackedMarking tracked_{process_, marking_, workers_, throttle_};
   ReferenceProcessor references_;
   Sweeper sweeper_{heap_, tracked_.tracker()};
 

@@ -30,7 +30,6 @@ class Marking {
 
   Doubt doubt() const { return context_.doubt.get(); }
   Cycle cycle() const { return context_.cycle; }
-  WorkerPool& workers() const { return workers_; }
   size_t root_bytes() const { return context_.root_bytes.get(); }
 
   // For a thread of the host's, at any time. False if there was nothing that it could do.

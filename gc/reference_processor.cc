@@ -66,11 +66,8 @@ Doubt ReferenceProcessor::Process(Marking& marking, size_t workers, ReferenceCou
   if (condemned.lost_elements()) return kOutOfMemory;
   std::array<Discovered, WorkerPool::kMaxWorkers> discovered{};
   const auto process_all = [&](bool phantoms) {
-    Relaxed<size_t> claimed;
-    workers_.Run(workers, [&](size_t worker) {
-      for (size_t count = 0; (count = claimed.add(1)) <= condemned.size();) {
-        ProcessSpan(*condemned[count - 1], phantoms, discovered[worker]);
-      }
+    workers_.ForEachIndex(workers, condemned.size(), [&](size_t worker, size_t index) {
+      ProcessSpan(*condemned[index], phantoms, discovered[worker]);
     });
   };
 

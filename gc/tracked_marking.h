@@ -36,13 +36,13 @@ class TrackedMarking {
     Verifier* verifier;
   };
 
-  TrackedMarking(Process& process, Marking& marking, Throttle& throttle)
+  TrackedMarking(Process& process, Marking& marking, WorkerPool& workers, Throttle& throttle)
       : process_(process),
         marking_(marking),
         throttle_(throttle),
         tracker_(process.proc),
         cards_(process.heap.metadata()),
-        written_(process, tracker_, cards_, marking.workers()) {}
+        written_(process, tracker_, cards_, workers) {}
 
   // Says why not, if writes cannot be tracked.
   Doubt Open();

@@ -1,6 +1,7 @@
 #include "gc/worker_pool.h"
 
 #include "allocator/os.h"
+#include "allocator/relaxed.h"
 
 namespace tidemark {
 
@@ -38,6 +39,14 @@ void WorkerPool::Run(size_t workers, Job job) {
   }
   job(0);
   for (uint32_t inside = gate_ &= ~kOpen; inside != 0; inside = gate_) os::Wait(gate_, inside);
+}
+
+void WorkerPool::ForEachIndex(size_t workers, size_t count,
+                              absl::FunctionRef<void(size_t, size_t)> visit) {
+  Relaxed<size_t> claimed;
+  Run(workers, [&](size_t worker) {
+    for (size_t next = 0; (next = claimed.add(1)) <= count;) visit(worker, next - 1);
+  });
 }
 
 void WorkerPool::Serve(void* argument) {

@@ -25,6 +25,8 @@ class WorkerPool {
 
   // Runs `job` here, and on up to `workers - 1` other threads if they wake before it returns here.
   void Run(size_t workers, Job job);
+  // Calls visit(worker, index) once for each index below `count`, shared out in the same way.
+  void ForEachIndex(size_t workers, size_t count, absl::FunctionRef<void(size_t, size_t)> visit);
 
  private:
   struct Worker {

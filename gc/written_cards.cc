@@ -55,20 +55,17 @@ Doubt WrittenCards::Collect(Cycle cycle, Arm arm) {
 Doubt WrittenCards::CollectInStop(Cycle cycle) {
   const Range heap = process_.heap.pages().space.extent();
   const size_t shares = DivideUp(heap.size(), kShareBytes);
-  Relaxed<size_t> claimed;
-  Relaxed<Doubt> failure;
-  const auto note = [&](Doubt doubt) {
-    if (doubt) failure.set(doubt);
+  const auto share = [&](size_t index) {
+    return Range::Sized(heap.start + index * kShareBytes, kShareBytes).Intersect(heap);
   };
+  Relaxed<Doubt> failure;
   // A worker that found no idle core would push a parked thread off its own.
   const size_t workers = std::min(1 + shares / kSharesPerWorker, process_.world.IdleCores());
-  workers_.Run(workers, [&](size_t worker) {
-    if (worker == 0) note(CollectFromRoots(/*arm=*/false));
-    for (size_t count = 0; (count = claimed.add(1)) <= shares;) {
-      note(ListHeap(
-          Range::Sized(heap.start + (count - 1) * kShareBytes, kShareBytes).Intersect(heap),
-          cycle));
-    }
+  // The roots come first, since they take longest.
+  workers_.ForEachIndex(workers, 1 + shares, [&](size_t, size_t index) {
+    const Doubt doubt =
+        index == 0 ? CollectFromRoots(/*arm=*/false) : ListHeap(share(index - 1), cycle);
+    if (doubt) failure.set(doubt);
   });
   return cards_.lost_any() ? kOutOfMemory : failure.get();
 }
