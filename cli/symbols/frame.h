@@ -18,9 +18,10 @@ enum class Returns : uint8_t {
 
 // One call in a stack. A return address gives several if calls were inlined. All text is printable.
 struct Frame {
-  std::string function;   // Shortened. Empty if unknown.
-  std::string full_name;  // With parameters and template arguments.
-  std::string file;       // Empty if unknown.
+  std::string function;              // Shortened. Empty if unknown.
+  std::string full_name;             // With parameters and template arguments.
+  std::vector<std::string> symbols;  // Every name that the file has for it, for suppressions.
+  std::string file;                  // Empty if unknown.
   int line = 0;
   bool inlined = false;  // Into the next frame.
   Returns returns = Returns::kUnknown;

@@ -19,6 +19,11 @@ class Symbolizer {
   explicit Symbolizer(std::vector<std::string> debug_places);
   ~Symbolizer();
 
+  // The calls at a return address, innermost first. `module` is null for code outside any file.
+  const std::vector<Frame>& NameCalls(const Module* module, uint64_t return_address) {
+    return FramesAt(Open(module != nullptr ? *module : Module()), return_address);
+  }
+
   // One stack for each of the report's sites, without the leading frames of Tidemark's own library.
   std::vector<Stack> NameStacks(const Report& report);
 
