@@ -12,6 +12,7 @@
 #include <ctime>
 
 #include "base/bits.h"
+#include "base/critical_section.h"
 #include "base/text.h"
 
 namespace tidemark {
@@ -183,6 +184,7 @@ void FailAssertion(const char* condition, const char* file, int line) {
 
 void Fatal(std::string_view what, uintptr_t address) {
   Warn(Text<256>(what, " (", Hex{address}, ")").view());
+  CriticalSection::Enter();  // Keeps our wrapper of abort from starting a leak scan.
   std::abort();
 }
 

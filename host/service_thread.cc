@@ -14,9 +14,11 @@ void ServiceThread::Add(Service& service) {
   ++service_count_;
 }
 
-bool ServiceThread::Start() {
+bool ServiceThread::Start(int64_t idle_until) {
   if (started()) return true;
   stopping_ = false;
+  idle_until_.set(idle_until);
+  calls_at_start_ = calls_;
   const bool running =
       thread_.Start([](void* self) { static_cast<ServiceThread*>(self)->Serve(); }, this);
   {
@@ -76,7 +78,11 @@ void ServiceThread::OpenProcess() {
 }
 
 void ServiceThread::Serve() {
+  while (may_be_idle() && calls_ == calls_at_start_ &&
+         os::Wait(calls_, calls_at_start_, idle_until_.get())) {
+  }
   OpenProcess();
+  idle_until_.set(0);
   std::span<Service* const> started;
   for (uint32_t seen = calls_; !stopping_; seen = calls_) {
     Task* task = TakeTask();

@@ -40,7 +40,8 @@ class ServiceThread {
   // The caller must serialise Add, Start and Stop. Tasks submitted after Stop wait for the next
   // Start.
   void Add(Service& service);  // Its OnStart runs before any later task.
-  bool Start();
+  // The new thread does nothing, not even open its files, before `idle_until` or the first Wake.
+  bool Start(int64_t idle_until = 0);
   void Stop();
   bool started() const { return thread_.started(); }
   int id() const { return thread_.id(); }
@@ -55,6 +56,7 @@ class ServiceThread {
   Process& process() { return process_; }
   bool runs_task() const { return current_ != nullptr; }
 
+  bool may_be_idle() const { return idle_until_.get() != 0; }
   bool has_tasks() const { return waiting_.get() != 0; }
 
   void ForEachLock(LockVisitor visit) {
@@ -90,6 +92,8 @@ class ServiceThread {
   // The id of the process in which Run accepts tasks, or 0.
   int accepting_in_ TIDEMARK_GUARDED_BY(lock_) = 0;
   Relaxed<size_t> waiting_;
+  Relaxed<int64_t> idle_until_;
+  uint32_t calls_at_start_ = 0;
   // Sequentially consistent: the service thread reads `calls_` before it looks for work, so it
   // cannot sleep through a Wake that comes after the look.
   std::atomic<uint32_t> calls_ = 0;

@@ -1,5 +1,6 @@
 #include "profiler/profiler.h"
 
+#include <algorithm>
 #include <ctime>
 #include <memory>
 
@@ -12,8 +13,9 @@ namespace tidemark {
 
 Profiler::State::State(Profiler& owner)
     : ledger(owner.process_.metadata),
-      reclaim_policy(owner.process_, owner.stacks_, owner.hidden_pointers_,
-                     owner.options_.suppressions),
+      suppressions(owner.process_.metadata, owner.stacks_, owner.options_.suppressions,
+                   owner.options_.default_suppressions),
+      reclaim_policy(owner.process_, owner.stacks_, owner.hidden_pointers_, suppressions),
       socket(owner) {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
@@ -22,11 +24,12 @@ Profiler::State::State(Profiler& owner)
 }
 
 Profiler::Profiler(ServiceThread& thread, const std::atomic<Collector*>& collector, Stacks& stacks,
-                   const ProfilerOptions& options)
+                   ReportStore* store, const ProfilerOptions& options)
     : thread_(thread),
       process_(thread.process()),
       collector_(collector),
       stacks_(stacks),
+      store_(store),
       options_(options),
       suspects_(process_.malloc_heap, stacks.sites()) {}
 
@@ -37,7 +40,10 @@ void Profiler::UseLearner(RuleLearner& learner) {
   });
 }
 
-void Profiler::ResetAfterFork() { std::construct_at(&state_, *this); }
+void Profiler::ResetAfterFork(int64_t first_scan_not_before) {
+  std::construct_at(&state_, *this);
+  state_.next_scan_at = std::max(state_.next_scan_at, first_scan_not_before);
+}
 
 void Profiler::OnStart() {
   if (options_.scan && !(process_.has_own_descriptors && state_.socket.Open())) {
@@ -54,24 +60,63 @@ void Profiler::BeforeStop() {
 
 void Profiler::OnStop() { state_.socket.Close(); }
 
-int Profiler::Report(const char* path, bool exiting) {
+// A doubt is not an error in these: the report explains it.
+int Profiler::Report(const char* path) {
   int error = EAGAIN;
   thread_.Run([&] {
-    // A doubt is not an error here: the report's notes explain it.
-    static_cast<void>(CollectAndScan(exiting ? "exit" : "report", /*may_reclaim=*/!exiting));
-    state_.exited = exiting;
-    error = WriteTo(path);
-    if (exiting) state_.next_scan_at = kNever;
+    static_cast<void>(CollectAndScan("report", {.reclaim = true}));
+    error = process_.has_own_descriptors
+                ? ReplaceFile(path, [&](const File& file) { return Write(file); })
+                : EPERM;
   });
   return error;
+}
+
+int Profiler::Finish(Ending ending) {
+  int error = EAGAIN;
+  thread_.Run([&] {
+    error = 0;
+    if (state_.ending == Ending::kExit) return;
+    if (state_.ending) store_->Retract();
+    // Nobody minds a pause at the end, and a snapshot would double the cost of a short life. But a
+    // program that kills itself may have damaged its memory, and only a snapshot can crash
+    // unnoticed.
+    static_cast<void>(CollectAndScan("exit", {.in_snapshot = ending == Ending::kSignal}));
+    state_.ending = ending;
+    state_.next_scan_at = kNever;
+    error = Save();
+  });
+  return error;
+}
+
+void Profiler::Resume() {
+  thread_.Run([&] {
+    if (!state_.ending || state_.ending == Ending::kExit) return;
+    state_.ending.reset();
+    store_->Retract();
+    if (options_.scan) state_.next_scan_at = os::Now() + options_.interval;
+  });
+}
+
+bool Profiler::FindsLeaks() {
+  bool found = false;
+  thread_.Run([&] {
+    if (CollectAndScan("report", {.check_suppressions = true})) return;
+    found = std::ranges::any_of(state_.ledger.sites, [&](const auto& site) {
+      return site.leaked.blocks != 0 && !stacks_.sites().HidesPointers(site.id) &&
+             !state_.suppressions.IsSuppressed(site.id);
+    });
+    if (!state_.ending) Save();
+  });
+  return found;
 }
 
 const char* Profiler::ScanInto(const File& report) {
   const char* error = "the process has no service thread just now";
   thread_.Run([&] {
-    error = CollectAndScan("report", /*may_reclaim=*/true).why();
+    error = CollectAndScan("report", {.reclaim = true}).why();
     if (error == nullptr && Write(report) != 0) error = "there is no room for a report";
-    WriteTo(options_.output);
+    if (!state_.ending) Save();
   });
   return error;
 }
@@ -79,9 +124,8 @@ const char* Profiler::ScanInto(const File& report) {
 int64_t Profiler::OnWake() {
   const int64_t start = os::Now();
   if (start < state_.next_scan_at) return state_.next_scan_at;
-  static_cast<void>(Scan(/*may_reclaim=*/true));
-  if (WriteTo(options_.output) != 0)
-    process_.notes.Add("A report was skipped", "its file could not be written");
+  static_cast<void>(Scan({.reclaim = true}));
+  if (Save() != 0) process_.notes.Add("A report was skipped", "its file could not be written");
   // Spend at most half of the time scanning: after a 40 s scan, the next starts at least 40 s
   // later.
   const int64_t end = os::Now();
@@ -92,47 +136,55 @@ void Profiler::OnReclaim(const ManagedSpan& span, std::span<const uint64_t> dead
   size_t blocks = 0;
   for (const uint64_t word : dead) blocks += std::popcount(word);
   const Page& page = *span.span->page;
-  Ledger::OfPage* entry = state_.ledger.RecordReclaimed(
-      page.memory, page.type, &span.shard->region(), blocks * span.grid.block_bytes);
+  state_.ledger.RecordReclaimed(page.memory, page.type, &span.shard->region(),
+                                blocks * span.grid.block_bytes);
   const int64_t now = collector_.load()->cycle_started_at();
   for (size_t word = 0; word < dead.size(); ++word) {
     ForEachBit(dead[word], [&](size_t bit) {
-      const Trailer trailer =
-          Trailer::Read(span.grid.Block(word * kWordBits + bit), stacks_.sites().size());
-      if (trailer.written) state_.ledger.RecordReclaimedLeak(entry, trailer, now);
+      const Range block = span.grid.Block(word * kWordBits + bit);
+      const Trailer trailer = Trailer::Read(block, stacks_.sites());
+      if (trailer.written && trailer.site != kIgnoredSite)
+        state_.ledger.RecordReclaimedLeak(page, block, trailer, now);
     });
   }
 }
 
-Doubt Profiler::CollectAndScan(const char* rule, bool may_reclaim) {
+Doubt Profiler::CollectAndScan(const char* rule, ScanWishes wishes) {
   if (Collector* collector = collector_) collector->CollectHere(rule);
-  return options_.scan ? Scan(may_reclaim) : Doubt();
+  return options_.scan ? Scan(wishes) : Doubt();
 }
 
-Doubt Profiler::Scan(bool may_reclaim) {
+Doubt Profiler::Scan(ScanWishes wishes) {
   const int64_t start = os::Now();
   const bool asked = thread_.runs_task();
   process_.Prepare(asked);
-  may_reclaim = may_reclaim && options_.reclaim && state_.reclaim_policy.AllowsAny();
+  wishes.reclaim = wishes.reclaim && options_.reclaim && state_.reclaim_policy.AllowsAny();
 
   ScanResult result(process_.metadata);
   size_t hiding_sites = 0;
   const auto in_stop = [&] { hiding_sites = stacks_.sites().hiding_sites(); };
-  const Doubt doubt = RunFrozen(
-      process_, {.is_worth_a_stop = asked,
-                 .fallback_note = "A leak scan ran with the threads stopped",
-                 .in_snapshot = [&] { return ScanInSnapshot(result, may_reclaim, in_stop); },
-                 .while_stopped =
-                     [&] {
-                       in_stop();
-                       return Examine(result, may_reclaim);
-                     }});
+  const Doubt doubt =
+      RunFrozen(process_, {.may_use_snapshot = wishes.in_snapshot,
+                           .is_worth_a_stop = asked,
+                           .fallback_note = "A leak scan ran with the threads stopped",
+                           .in_snapshot = [&] { return ScanInSnapshot(result, wishes, in_stop); },
+                           .while_stopped =
+                               [&] {
+                                 in_stop();
+                                 return Examine(result, wishes);
+                               }});
   const Pauses pauses = process_.world.TakePauses();
+  state_.last_doubt = doubt;
   if (doubt) {
     process_.notes.Add("A leak scan was skipped", doubt.why());
     return doubt;
   }
 
+  if (state_.suppressions.TakeFailure()) {
+    process_.notes.Add(
+        wishes.reclaim ? "New sites were not reclaimed from" : "A leak check counted all new sites",
+        "the `tidemark` command could not check them against the suppressions");
+  }
   state_.reclaim_policy.AddNotes();
   Ledger& ledger = state_.ledger;
   ledger.RecordLosses(result, start);
@@ -146,29 +198,32 @@ Doubt Profiler::Scan(bool may_reclaim) {
   return {};
 }
 
-Doubt Profiler::ScanInSnapshot(ScanResult& result, bool may_reclaim,
+Doubt Profiler::ScanInSnapshot(ScanResult& result, ScanWishes wishes,
                                absl::FunctionRef<void()> in_stop) {
   Snapshot snapshot(process_);
   const auto in_copy = [&](Channel& channel) {
-    const Doubt doubt = Examine(result, may_reclaim);
+    const Doubt doubt = Examine(result, wishes);
     if (!channel.Send(doubt) || doubt) return;
     result.AllVectors([&](const auto& vector) { return channel.Send(vector); });
+    state_.suppressions.Send(channel);
     state_.reclaim_policy.Send(channel);
   };
   if (Doubt doubt = snapshot.Take(in_stop, in_copy)) return doubt;
   if (Doubt doubt = snapshot.AwaitDoubt()) return doubt;
   Channel& channel = snapshot.channel();
   result.AllVectors([&](auto& vector) { return channel.Receive(vector); });
+  state_.suppressions.Receive(channel);
   state_.reclaim_policy.Receive(channel);
   return snapshot.Failure();
 }
 
-Doubt Profiler::Examine(ScanResult& result, bool may_reclaim) {
+Doubt Profiler::Examine(ScanResult& result, ScanWishes wishes) {
   LeakScan scan(process_, managed_heap(), stacks_.sites(), result);
   if (Doubt doubt = scan.FindLosses()) return doubt;
-  if (may_reclaim && process_.proc.in_snapshot) state_.reclaim_policy.AskAboutNewSites(result);
+  if ((wishes.reclaim || wishes.check_suppressions) && process_.proc.in_snapshot)
+    state_.suppressions.AskAboutNewSites(result);
   return scan.DecideChanges(
-      [&](SiteId site) { return may_reclaim && state_.reclaim_policy.Allows(site); });
+      [&](SiteId site) { return wishes.reclaim && state_.reclaim_policy.Allows(site); });
 }
 
 const ManagedHeap* Profiler::managed_heap() const {
@@ -187,16 +242,37 @@ void Profiler::TakeReclaimLog() {
 
 int Profiler::Write(const File& file) {
   TakeReclaimLog();
+  Text<256> unchecked;
+  if (options_.scan && !options_.sees_malloc) {
+    unchecked.Append("its malloc is not Tidemark's");
+  } else if (state_.last_doubt) {
+    unchecked.Append("its last scan was skipped, because ", state_.last_doubt.why());
+  }
+  ReportHeading heading{.leaks = options_.reclaim ? "reclaim"
+                                 : options_.scan  ? "report"
+                                                  : "off",
+                        .first_pid = os::ProcessId(),
+                        .started_unix_ms = state_.started_unix_ms,
+                        .interval = options_.interval,
+                        .skip_children = options_.skip_children,
+                        .exited = state_.ending.has_value(),
+                        .unchecked = unchecked.view(),
+                        .default_suppressions = options_.default_suppressions};
+  if (store_ != nullptr) store_->Describe(heading);
   Collector* collector = collector_;
-  const char* leaks = options_.reclaim ? "reclaim" : options_.scan ? "report" : "off";
   return WriteReport(file, {process_, managed_heap(), stacks_, state_.ledger,
-                            collector != nullptr ? collector->stats() : Stats{}, leaks,
-                            state_.started_unix_ms, options_.first_pid, state_.exited});
+                            collector != nullptr ? collector->stats() : Stats{}, heading});
 }
 
-int Profiler::WriteTo(const char* path) {
+int Profiler::Save() {
+  using enum ReportStore::Occasion;
   if (!process_.has_own_descriptors) return EPERM;
-  return ReplaceFile(path, [&](const File& file) { return Write(file); });
+  const bool has_findings =
+      state_.last_doubt || !options_.sees_malloc || state_.ledger.HasOwnFindings(stacks_.sites());
+  return store_->Save(!state_.ending                   ? kRunning
+                      : state_.ending == Ending::kExec ? kBeforeExec
+                                                       : kEnding,
+                      has_findings, [&](const File& file) { return Write(file); });
 }
 
 }  // namespace tidemark

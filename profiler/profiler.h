@@ -2,12 +2,14 @@
 #define TIDEMARK_PROFILER_PROFILER_H_
 
 #include <atomic>
+#include <optional>
 
 #include "gc/collector.h"
 #include "host/service_thread.h"
 #include "profiler/control_socket.h"
 #include "profiler/reclaim_policy.h"
 #include "profiler/report/ledger.h"
+#include "profiler/report/report_store.h"
 #include "profiler/scan/suspects.h"
 #include "profiler/stacks/stacks.h"
 
@@ -17,26 +19,37 @@ struct ProfilerOptions {
   bool scan = false;
   bool reclaim = false;
   int64_t interval = kNever;
-  const char* output = "";  // Where scans write their report. It changes in a forked child.
-  const char* suppressions = "";
-  int first_pid = 0;  // The ancestor that Tidemark was first loaded into; see ReportPath.
+  int64_t skip_children = 0;
+  const char* suppressions = "";          // A path.
+  const char* default_suppressions = "";  // The text that the host supplies.
+  bool sees_malloc = true;                // False if the host's malloc does not lead to ours.
 };
+
+// How a process, or the program in it, is about to end. All but kExit may fail to happen.
+enum class Ending : uint8_t { kExit, kDetach, kExec, kSignal };
 
 // The leak profiler. On the service thread, it scans the malloc heap for leaks (periodically, on
 // request and at exit), records the results in a Ledger, and writes reports. Allocate it in a
 // heap's metadata, which is not a root, so that its own pointers keep no block alive.
 class Profiler final : public Service, public SweepObserver, ControlSocket::Scanner {
  public:
-  // `collector` stays null until the process registers a region.
+  // `collector` stays null until the process registers a region. `store` is null if no option asks
+  // for reports.
   Profiler(ServiceThread& thread, const std::atomic<Collector*>& collector, Stacks& stacks,
-           const ProfilerOptions& options);
+           ReportStore* store, const ProfilerOptions& options);
 
   // The caller must serialise calls of these two.
   void UseLearner(RuleLearner& learner);
-  void ResetAfterFork();
+  void ResetAfterFork(int64_t first_scan_not_before);
 
-  // Runs a full cycle if there are regions, and a scan if leaks are on. Returns 0 or an errno.
-  int Report(const char* path, bool exiting);
+  // These two run a full cycle if there are regions, and a scan if leaks are on, and write a
+  // report. They return 0 or an errno.
+  int Report(const char* path);
+  int Finish(Ending ending);
+  // Call if the ending did not happen.
+  void Resume();
+  // Scans, and saves a report. True if it finds any leak that is not known to be suppressed.
+  bool FindsLeaks();
 
   Stacks& stacks() { return stacks_; }
   Suspects& suspects() { return suspects_; }
@@ -47,11 +60,19 @@ class Profiler final : public Service, public SweepObserver, ControlSocket::Scan
     explicit State(Profiler& owner);
 
     Ledger ledger;
+    SuppressionCheck suppressions;
     ReclaimPolicy reclaim_policy;
     ControlSocket socket;
     int64_t started_unix_ms = 0;
     int64_t next_scan_at = kNever;
-    bool exited = false;
+    Doubt last_doubt;  // Why the last scan was skipped.
+    std::optional<Ending> ending;
+  };
+
+  struct ScanWishes {
+    bool reclaim = false;
+    bool check_suppressions = false;
+    bool in_snapshot = true;
   };
 
   void OnStart() override;
@@ -61,19 +82,20 @@ class Profiler final : public Service, public SweepObserver, ControlSocket::Scan
   void OnReclaim(const ManagedSpan& span, std::span<const uint64_t> dead) override;
   const char* ScanInto(const File& report) override;
 
-  Doubt CollectAndScan(const char* rule, bool may_reclaim);
-  Doubt Scan(bool may_reclaim);
-  Doubt ScanInSnapshot(ScanResult& result, bool may_reclaim, absl::FunctionRef<void()> in_stop);
-  Doubt Examine(ScanResult& result, bool may_reclaim);
+  Doubt CollectAndScan(const char* rule, ScanWishes wishes);
+  Doubt Scan(ScanWishes wishes);
+  Doubt ScanInSnapshot(ScanResult& result, ScanWishes wishes, absl::FunctionRef<void()> in_stop);
+  Doubt Examine(ScanResult& result, ScanWishes wishes);
   const ManagedHeap* managed_heap() const;
   void TakeReclaimLog();
   int Write(const File& file);
-  int WriteTo(const char* path);
+  int Save();
 
   ServiceThread& thread_;
   Process& process_;
   const std::atomic<Collector*>& collector_;
   Stacks& stacks_;
+  ReportStore* const store_;
   const ProfilerOptions options_;
   Suspects suspects_;
   HiddenPointers hidden_pointers_;

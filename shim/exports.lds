@@ -1,7 +1,7 @@
 /* No version nodes: these must stand in for glibc's and libstdc++'s symbols of any version. */
 {
   global:
-    tidemark_*;
+    tidemark_*; __lsan_*;
 
     malloc; free; calloc; realloc; reallocarray; cfree; free_sized; free_aligned_sized;
     memalign; aligned_alloc; posix_memalign; valloc; pvalloc; malloc_usable_size;
@@ -12,6 +12,7 @@
 
     __register_atfork; pthread_create; thrd_create; unshare; setns; dlopen; dlmopen;
     execve; execveat; fexecve; execv; execvp; execvpe; execl; execlp; execle;
+    posix_spawn; posix_spawnp; _exit; _Exit; daemon; abort; raise; kill; chroot;
     setuid; setgid; seteuid; setegid; setreuid; setregid; setresuid; setresgid;
     setgroups; initgroups;
     mmap; mmap64; munmap; mremap; ioctl; madvise; mincore; prctl; syscall;

@@ -7,6 +7,8 @@
 #include "host/memory/word_filter.h"
 #include "host/threads/host_thread.h"
 #include "host/threads/signal_action.h"
+#include "shim/api/api_guard.h"
+#include "shim/api/lsan_api.h"
 #include "shim/linkage.h"
 #include "shim/thread_state.h"
 #include "shim/wrappers/streams.h"
@@ -78,6 +80,7 @@ void LifeCycle::OnStart() {
   // Unlike a destructor, this on_exit handler runs after all libraries' destructors, and without
   // the loader's frames on the stack, whose stale pointers could hide leaks.
   on_exit([](int, void*) { life_cycle.OnExit(); }, nullptr);
+  at_quick_exit([] { life_cycle.OnEnding(Ending::kExit); });
 
   Runtime& runtime = Runtime::Get();
   this_thread.is_main = true;
@@ -93,7 +96,7 @@ void LifeCycle::OnStart() {
     RuleLearner* learner = RuleLearner::Load(runtime.heap.pages().metadata);
     {
       const Exclusive exclusive(mutex_);
-      MakeReportPath(runtime);
+      MakeReportFiles(runtime);
       learner_ = learner;
     }
     // Another library's constructor may already have registered a region, and so started a profiler
@@ -101,22 +104,6 @@ void LifeCycle::OnStart() {
     if (runtime.blocks_have_trailers() || running_.get()) Provide(Need::kProfiler);
   }
   started_.set(true);
-}
-
-void LifeCycle::OnExit() {
-  // A signal handler may have called exit in the middle of an allocation.
-  if (report_path_ == nullptr || !BelongsToThisProcess() || CriticalSection::Active()) return;
-  Profiler* profiler = GetProfiler();
-  const int error = profiler == nullptr ? ENOMEM : WaitAtCallSite([&] {
-    return profiler->Report(report_path_->c_str(), /*exiting=*/true);
-  });
-  if (error != 0) WarnOfLostReport(error);
-}
-
-// Not inlined: stale pointers in its buffer would be on the stack during the final leak scan.
-[[gnu::noinline]] void LifeCycle::WarnOfLostReport(int error) const {
-  const char* why = running_.get() ? strerrordesc_np(error) : "no thread could be started";
-  os::Warn(Text<PATH_MAX>("cannot write ", report_path_->c_str(), ": ", why).view());
 }
 
 Collector* LifeCycle::GetCollector() {
@@ -146,34 +133,39 @@ void LifeCycle::Provide(Need need) {
   // The profiler comes first, since the collector tells it of the traced blocks that it reclaims.
   if (runtime.profiler == nullptr && (need == Need::kProfiler || options.WantsReports()))
     MakeProfiler(runtime);
-  if (runtime.collector == nullptr && need == Need::kCollector) MakeCollector(runtime);
+  if (runtime.collector == nullptr && need == Need::kCollector) {
+    MakeCollector(runtime);
+    Rouse();
+  }
   StartThreads(runtime);
 }
 
-void LifeCycle::MakeReportPath(Runtime& runtime) {
-  if (report_path_ != nullptr || !runtime.options.WantsReports()) return;
-  const std::string_view output = runtime.options.output.data();
-  report_path_ = runtime.heap.pages().metadata.New<ReportPath>(
-      output.empty() ? kDefaultOutput : output, runtime.root_memory);
+void LifeCycle::MakeReportFiles(Runtime& runtime) {
+  if (report_files_ != nullptr || !runtime.options.WantsReports()) return;
+  report_files_ =
+      runtime.heap.pages().metadata.New<ReportFiles>(runtime.options, runtime.root_memory);
 }
 
 void LifeCycle::MakeProfiler(Runtime& runtime) {
   const Options& options = runtime.options;
   MetadataArena& metadata = runtime.heap.pages().metadata;
-  MakeReportPath(runtime);
+  MakeReportFiles(runtime);
   // Without options, tidemark_report_write still lists pages and cycles.
-  Stacks* stacks =
-      runtime.stacks != nullptr ? runtime.stacks : metadata.New<Stacks>(metadata, Range{});
-  if (stacks == nullptr) return;
+  Stacks* stacks = runtime.stacks != nullptr
+                       ? runtime.stacks
+                       : metadata.New<Stacks>(metadata, Range{}, options.frames);
+  if (stacks == nullptr || !stacks->sites().is_usable()) return;
   const ProfilerOptions settings{
       .scan = options.leaks != Options::Leaks::kOff,
       .reclaim = options.leaks == Options::Leaks::kReclaim,
       .interval = options.interval_ns,
-      .output = report_path_ != nullptr ? report_path_->c_str() : "",
+      .skip_children = options.skip_children_ns,
       .suppressions = options.suppressions.data(),
-      .first_pid = report_path_ != nullptr ? report_path_->first_pid() : os::ProcessId()};
+      .default_suppressions = options.WantsReports() ? DefaultSuppressions(metadata) : "",
+      .sees_malloc = !runtime.blocks_have_trailers() || MallocReachesUs()};
   ServiceThread& thread = *runtime.service_thread;
-  auto* profiler = metadata.New<Profiler>(thread, runtime.collector, *stacks, settings);
+  auto* profiler =
+      metadata.New<Profiler>(thread, runtime.collector, *stacks, report_files_, settings);
   if (profiler == nullptr) return;
   thread.Add(*profiler);
   runtime.profiler = profiler;
@@ -184,12 +176,19 @@ void LifeCycle::StartThreads(Runtime& runtime) {
   if (!running_.get()) {
     process_id_.set(os::ProcessId());
     // Running an empty task waits until the thread has opened its /proc files, which the host's
-    // next call, such as chroot or setuid, could make impossible.
-    running_.set(thread.Start() && thread.Run([] {}));
+    // next call, such as chroot or setuid, could make impossible. A skipped child will
+    // probably never need them.
+    const bool idle = runtime.collector == nullptr && IsSkipped();
+    running_.set(idle ? thread.Start(skipped_until_) : thread.Start() && thread.Run([] {}));
     if (wants_finalizer_thread_) FinalizersOf(runtime)->StartThread();
   }
   if (running_.get() && runtime.profiler != nullptr && learner_ != nullptr)
     runtime.profiler.load()->UseLearner(*learner_);
+}
+
+void LifeCycle::Rouse() {
+  ServiceThread* thread = Runtime::Existing().service_thread;
+  if (running_.get() && thread->may_be_idle()) thread->Run([] {});
 }
 
 bool LifeCycle::StartFinalizerThread() {

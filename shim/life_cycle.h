@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "absl/functional/function_ref.h"
-#include "shim/report_path.h"
+#include "shim/reports/report_files.h"
 #include "shim/runtime.h"
 
 namespace tidemark {
@@ -19,7 +19,6 @@ namespace tidemark {
 class LifeCycle {
  public:
   void OnStart();
-  void OnExit();
   bool has_started() const { return started_.get(); }
 
   // These also start our threads if necessary. Null if memory is exhausted.
@@ -37,6 +36,18 @@ class LifeCycle {
     return process_id_.get() != 0 && process_id_.get() == os::ProcessId();
   }
 
+  // Makes the service thread open its files, before a call that could make that impossible.
+  void Rouse();
+
+  // These are in life_cycle_end.cc. OnExit and OnEnding write the last report. OnEnding does so
+  // only if our threads already run, and is safe in a signal handler. If it returns true and the
+  // process lives on, call CancelEnding.
+  void OnExit();
+  bool OnEnding(Ending ending);
+  void CancelEnding();
+  // Sends the message if the process runs under `tidemark run`.
+  void TellRun(RunMessage::Kind kind, std::string_view text = "", int number = 0) const;
+
   // The rest is in life_cycle_fork.cc.
   void RegisterForkHandlers();
   // Call after the host has registered a fork handler for the child.
@@ -47,9 +58,11 @@ class LifeCycle {
   class Exclusive;
 
   void Provide(Need need);
-  void MakeReportPath(Runtime& runtime);
+  void MakeReportFiles(Runtime& runtime);
   void MakeProfiler(Runtime& runtime);
   void StartThreads(Runtime& runtime);
+  bool IsSkipped() const { return skipped_until_ != 0 && os::Now() < skipped_until_; }
+  bool Finish(Profiler* profiler, Ending ending);
   void WarnOfLostReport(int error) const;
 
   void BeforeFork();
@@ -60,7 +73,8 @@ class LifeCycle {
   // Held while creating, starting or ending anything. It is not a Lock, because a stop waits for a
   // Lock's holder, and this holder may itself be waiting for the service thread.
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
-  ReportPath* report_path_ = nullptr;
+  ReportFiles* report_files_ = nullptr;
+  int64_t skipped_until_ = 0;  // In a forked child, by the option skip_children.
   RuleLearner* learner_ = nullptr;
   bool wants_finalizer_thread_ = false;
 

@@ -92,6 +92,7 @@ void LifeCycle::FollowHostForkHandler() {
 // inside a critical section skips the mutexes and waits only briefly for Locks.
 void LifeCycle::BeforeFork() {
   const Runtime& runtime = Runtime::Get();
+  TellRun(RunMessage::kForking);
   if (__libc_single_threaded != 0) return;
   ForkInProgress fork{.holds_mutexes = !CriticalSection::Active(),
                       .blocks_signals = runtime.service_thread != nullptr};
@@ -128,6 +129,13 @@ void LifeCycle::AfterForkInChild() {
   mutex_ = PTHREAD_MUTEX_INITIALIZER;
   this_thread.is_main = true;
   host_handlers_to_come_ = host_fork_handlers_.get();
+  const Runtime& runtime = Runtime::Existing();
+  if (runtime.stacks != nullptr) runtime.stacks->sites().NoteFork();
+  if (report_files_ != nullptr) {
+    const int64_t probation = runtime.options.skip_children_ns;
+    skipped_until_ = probation != 0 ? os::Now() + probation : 0;
+    report_files_->AfterForkInChild();
+  }
   // Data under a lock that we failed to take may be inconsistent, so such a child gets none of our
   // threads.
   if (process_id_.get() != 0 && !fork.missed_lock) {
@@ -141,14 +149,13 @@ void LifeCycle::AfterForkInChild() {
 void LifeCycle::RestartInChild() {
   Runtime& runtime = Runtime::Existing();
   process_id_.set(os::ProcessId());
-  if (report_path_ != nullptr) report_path_->Update();
   if (runtime.service_thread == nullptr) return;
 
   running_.set(false);
   runtime.service_thread.load()->ResetAfterFork();
   if (Collector* collector = runtime.collector)
     collector->ResetAfterFork(this_thread.mutator, this_thread.region);
-  if (Profiler* profiler = runtime.profiler) profiler->ResetAfterFork();
+  if (Profiler* profiler = runtime.profiler) profiler->ResetAfterFork(skipped_until_);
   if (host_handlers_to_come_ > 0) return;
   const OnSpareHeap spare;
   Provide(Need::kThreads);

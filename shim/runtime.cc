@@ -17,8 +17,12 @@ Runtime::Runtime() : is_the_malloc(ComesFirst("malloc") && ComesFirst("free")) {
     return;
   }
   MetadataArena& metadata = heap.pages().metadata;
-  stacks = metadata.New<Stacks>(metadata, ModuleAround(AddressOf(&runtime_storage)));
-  if (stacks == nullptr) options = {};
+  stacks =
+      metadata.New<Stacks>(metadata, ModuleAround(AddressOf(&runtime_storage)), options.frames);
+  if (stacks == nullptr || !stacks->sites().is_usable()) {
+    stacks = nullptr;
+    options = {};
+  }
 }
 
 void Runtime::Make() {

@@ -57,6 +57,8 @@ struct ThreadState {
   Region* region = nullptr;
   StackGuesses* guesses = nullptr;
   Allocator diverted_to = nullptr;
+  uintptr_t last_array_new = 0;  // The return address of the latest call of operator new[].
+  int ignores_leaks = 0;         // How many calls of __lsan_disable are in force.
   bool watched = false;
   bool prepared_for_stops = false;
   bool stack_is_supplied = false;  // The host allocated the stack, not glibc.

@@ -25,6 +25,22 @@ int RootRegistry::Remove(uintptr_t start) {
   return 0;
 }
 
+int RootRegistry::AddLooseRoot(Range range) {
+  Locked locked(lock_);
+  const size_t index =
+      std::ranges::upper_bound(loose_roots_, range.start, {}, &Range::start) - loose_roots_.begin();
+  if (!loose_roots_.PushBack(range)) return ENOMEM;
+  std::rotate(&loose_roots_[index], &loose_roots_.back(), loose_roots_.end());
+  return 0;
+}
+
+void RootRegistry::RemoveLooseRoot(Range range) {
+  Locked locked(lock_);
+  Range* found = std::ranges::find_if(
+      loose_roots_, [&](Range each) { return each.start == range.start && each.end == range.end; });
+  if (found != loose_roots_.end()) loose_roots_.Erase(found);
+}
+
 int RootRegistry::Pin(uintptr_t block, size_t times) {
   return pins_.Update(block, [&](size_t pins) { return pins + times; }) ? 0 : ENOMEM;
 }
@@ -52,6 +68,23 @@ void RootRegistry::CopyEntries(const MemoryMap* certain_map, Vector<Entry>& copy
   }
   copy.Clear();
   copy.Append(entries_.data(), entries_.size());
+  if (!loose_roots_.empty()) FillGapsWithLooseRoots(copy);
+}
+
+void RootRegistry::FillGapsWithLooseRoots(Vector<Entry>& copy) const {
+  uintptr_t done = 0;
+  for (const Range root : loose_roots_) {
+    for (done = std::max(done, root.start); done < root.end;) {
+      const Entry* next = FirstEndingAfter(done);
+      const Range taken = next != entries_.end() && next->range.start < root.end
+                              ? next->range
+                              : Range{root.end, root.end};
+      if (done < taken.start) copy.PushBack({{done, taken.start}});
+      done = taken.end;
+    }
+  }
+  std::sort(copy.begin(), copy.end(),
+            [](const Entry& a, const Entry& b) { return a.range.start < b.range.start; });
 }
 
 void RootRegistry::ForgetExclusions(Range memory) {

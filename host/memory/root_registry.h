@@ -26,10 +26,17 @@ class RootRegistry {
   };
 
   RootRegistry(MetadataArena& metadata, MetadataArena& root_memory)
-      : entries_(metadata), pins_(root_memory), in_kernel_(metadata, root_memory) {}
+      : entries_(metadata),
+        loose_roots_(metadata),
+        pins_(root_memory),
+        in_kernel_(metadata, root_memory) {}
 
   int Add(Entry entry);
   int Remove(uintptr_t start);
+
+  // As Add and Remove, for roots that may overlap anything. Exclusions win over them.
+  int AddLooseRoot(Range range);
+  void RemoveLooseRoot(Range range);
 
   int Pin(uintptr_t block, size_t times = 1);
   int Unpin(uintptr_t block);
@@ -60,12 +67,14 @@ class RootRegistry {
  private:
   void ForgetExclusions(Range memory);
   void ForgetExclusionsOwnedBy(Range block);
+  void FillGapsWithLooseRoots(Vector<Entry>& copy) const TIDEMARK_REQUIRES(lock_);
   Entry* FirstEndingAfter(uintptr_t address) const TIDEMARK_REQUIRES(lock_);
 
   Lock lock_;
   Relaxed<bool> any_entries_;
   Relaxed<bool> any_owned_;
   Vector<Entry> entries_ TIDEMARK_GUARDED_BY(lock_);
+  Vector<Range> loose_roots_ TIDEMARK_GUARDED_BY(lock_);  // In order of start.
   StripedWordMap pins_;
   KernelPointers in_kernel_;
   // Sequentially consistent: a reader must not see the heap half constructed.

@@ -13,7 +13,7 @@ namespace tidemark {
 
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 constexpr size_t kMaxPathSites = 16;
 
 class ReportWriter {
@@ -21,39 +21,48 @@ class ReportWriter {
   ReportWriter(const File& file, const ReportSources& sources)
       : json_(file),
         sources_(sources),
+        heading_(sources.heading),
         ledger_(sources.ledger),
         sites_(sources.stacks.sites()),
         named_(sources.process.metadata),
-        pages_(sources.process.metadata) {}
+        pages_(sources.process.metadata),
+        share_keys_(sources.process.metadata),
+        stack_writer_(json_, sources.stacks, sources.process.metadata) {}
 
   int Write() {
     ListPages(sources_.process.malloc_heap, sources_.managed, ledger_, pages_);
-    if (pages_.lost_elements() || !named_.Resize(ledger_.sites.size())) return ENOMEM;
+    if (pages_.lost_elements() || !named_.Resize(sites_.size()) || !ListShares()) return ENOMEM;
+    bool whole = true;
     json_.Object("", [&] {
       json_.Number("tidemark_report", kFormatVersion);
       json_.Object("process", [&] { WriteProcess(); });
+      if (!heading_.unchecked.empty()) json_.String("unchecked", heading_.unchecked);
+      if (!heading_.default_suppressions.empty())
+        json_.String("suppressions", heading_.default_suppressions);
       WriteTotals();
       json_.Array("structures", [&] { WriteStructures(); });
       json_.Array("growing", [&] { WriteGrowing(); });
       json_.Array("pages", [&] { WritePages(); });
       // Sites and modules come after the sections above, which determine the ones to list.
       json_.Array("sites", [&] { WriteSites(); });
-      WriteModules(json_, sources_.stacks.modules());
+      whole = stack_writer_.WriteTables();
       json_.Array("scans", [&] { WriteScans(); });
       json_.Object("cycles", [&] { WriteCycles(); });
       json_.Array("regions", [&] { WriteRegions(); });
       json_.Object("references", [&] { WriteReferences(); });
       json_.Array("notes", [&] { WriteNotes(); });
     });
-    return json_.Finish();
+    return whole ? json_.Finish() : ENOMEM;
   }
 
  private:
   int64_t Milliseconds(int64_t time) const {
     return std::max<int64_t>(0, time - ledger_.started_at) / kMillisecond;
   }
-  Tally LeakedAt(SiteId id) const {
-    return sites_[id].hides_pointers.get() ? Tally{} : ledger_.sites[id].leaked;
+  bool ListShares() {
+    ledger_.shares.ForEach([&](uint64_t key, const Ledger::Share&) { share_keys_.PushBack(key); });
+    std::sort(share_keys_.begin(), share_keys_.end());
+    return !share_keys_.lost_elements();
   }
 
   void TallyFields(Tally tally) {
@@ -65,7 +74,6 @@ class ReportWriter {
   }
 
   void NameSite(std::string_view key, SiteId id) {
-    if (id >= named_.size()) return;
     named_[id] = true;
     json_.Number(key, id);
   }
@@ -73,19 +81,30 @@ class ReportWriter {
   void WriteProcess() {
     const Frame entry = sources_.stacks.Resolve(getauxval(AT_ENTRY));
     json_.Number("pid", os::ProcessId());
-    json_.Number("first_pid", sources_.first_pid);
+    json_.Number("first_pid", heading_.first_pid);
     json_.String("executable", entry.module != Frame::kNoModule
                                    ? sources_.stacks.modules()[entry.module].path
                                    : "");
-    json_.Number("started_unix_ms", sources_.started_unix_ms);
+    json_.Number("started_unix_ms", heading_.started_unix_ms);
     json_.Number("uptime_ms", Milliseconds(os::Now()));
-    json_.String("leaks", sources_.leaks);
-    json_.Bool("exited", sources_.exited);
+    json_.String("leaks", heading_.leaks);
+    json_.Bool("exited", heading_.exited);
+    json_.Array("forked_from", [&] {
+      for (const int pid : heading_.forked_from) {
+        if (pid != 0) json_.Number("", pid);
+      }
+    });
+    json_.Number("interval_ms", heading_.interval / kMillisecond);
+    if (heading_.skip_children != 0)
+      json_.Number("skip_children_ms", DivideUp(heading_.skip_children, kMillisecond));
+    if (heading_.dropped_reports != 0) json_.Number("dropped_reports", heading_.dropped_reports);
   }
 
   void WriteTotals() {
     Tally leaked;
-    for (SiteId id = 0; id < ledger_.sites.size(); ++id) leaked.Add(LeakedAt(id));
+    for (const auto& site : ledger_.sites) {
+      if (!sites_.HidesPointers(site.id)) leaked.Add(site.leaked);
+    }
     WriteTally("leaked", leaked);
     const auto released = std::count_if(pages_.begin(), pages_.end(), [](const ListedPage& page) {
       return page.released && page.history.region == nullptr;
@@ -101,12 +120,13 @@ class ReportWriter {
     for (const auto* part = ledger_.structures.begin(); part != end;) {
       const ScanResult::StructurePart& heads = *part++;
       const auto* const first = part;
-      while (part != end && part->head == heads.head) ++part;
-      if (heads.head >= named_.size() || sites_[heads.head].hides_pointers.get()) continue;
+      while (part != end && part->member != ScanResult::StructurePart::kHeads) ++part;
+      if (sites_.HidesPointers(heads.head)) continue;
       json_.Object("", [&] {
         NameSite("site", heads.head);
         WriteTally("heads", heads.tally);
         json_.Bool("cycle", heads.cycle);
+        if (heads.inherited) json_.Bool("inherited", true);
         json_.Array("members", [&] {
           std::for_each(first, part, [&](const ScanResult::StructurePart& member) {
             json_.Object("", [&] {
@@ -120,14 +140,16 @@ class ReportWriter {
   }
 
   void WriteGrowing() {
-    for (SiteId id = 0; id < ledger_.sites.size(); ++id) {
-      const Ledger::OfSite& site = ledger_.sites[id];
-      if (!site.growth.IsGrowing(ledger_.scan_count) || sites_[id].hides_pointers.get()) continue;
+    for (const auto& site : ledger_.sites) {
+      const SiteId id = site.id;
+      if (!site.growth.IsGrowing(ledger_.scan_count) || sites_.HidesPointers(id) ||
+          id == kIgnoredSite)
+        continue;
       std::array<SiteId, kMaxPathSites> path{id};
       size_t length = 1;
       // Follow the holders up to a root. This ends, since each holder was reached before the site
       // that it holds. A path of over 16 sites keeps the first 15 and the one at the root.
-      for (SiteId at = id; (at = ledger_.sites[at].holder.site) != Holder::kRoot;) {
+      for (SiteId at = id; (at = HolderOf(at).site) != Holder::kRoot;) {
         path[std::min(length++, path.size() - 1)] = at;
       }
       length = std::min(length, path.size());
@@ -135,12 +157,17 @@ class ReportWriter {
         NameSite("site", id);
         TallyFields(site.reachable);
         json_.Number("bytes_per_second", site.growth.bytes_per_second());
-        json_.Object("root", [&] { WriteRoot(ledger_.sites[path[length - 1]].holder); });
+        json_.Object("root", [&] { WriteRoot(HolderOf(path[length - 1])); });
         json_.Array("path", [&] {
           while (length > 0) NameSite("", path[--length]);
         });
       });
     }
+  }
+
+  Holder HolderOf(SiteId id) const {
+    const Ledger::OfSite* site = ledger_.sites.Find(id);
+    return site != nullptr ? site->holder : Holder{};
   }
 
   void WriteRoot(Holder root) {
@@ -168,27 +195,29 @@ class ReportWriter {
         json_.Number("leaked_bytes", history.leaked_bytes);
         json_.Number("reclaimed_bytes", history.reclaimed_bytes);
         json_.Bool("released", page.released);
-        json_.Array("sites", [&] {
-          for (size_t i = 0; i < history.sites.count; ++i) NameSite("", history.sites.ids[i]);
-        });
+        json_.Array("shares", [&] { WriteShares(page.address); });
+      });
+    }
+  }
+
+  void WriteShares(uintptr_t page) {
+    for (const uint64_t* key = std::ranges::lower_bound(share_keys_, Ledger::Share::Key(page, 0));
+         key != share_keys_.end() && Ledger::Share::PageOf(*key) == page; ++key) {
+      const Ledger::Share& share = *ledger_.shares.Find(*key);
+      json_.Array("", [&] {
+        NameSite("", Ledger::Share::SiteOf(*key));
+        json_.Number("", share.leaked_bytes);
+        json_.Number("", share.reclaimed_bytes);
       });
     }
   }
 
   void WriteSites() {
-    for (SiteId id = 0; id < ledger_.sites.size(); ++id) {
-      const Ledger::OfSite& site = ledger_.sites[id];
-      const bool hides = sites_[id].hides_pointers.get();
-      if (!named_[id] && !hides && site.leaked.blocks + site.reclaimed.blocks == 0) continue;
-      json_.Object("", [&] {
-        WriteStack(json_, sites_, id);
-        WriteTally("leaked", LeakedAt(id));
-        WriteTally("reclaimed", site.reclaimed);
-        json_.Number("first_seen_ms", Milliseconds(site.first_seen_at));
-        json_.Number("last_seen_ms", Milliseconds(site.last_seen_at));
-        json_.Number("first_seen_bytes", site.first_seen_bytes);
-        json_.Bool("hides_pointers", hides);
-      });
+    for (SiteId id = 0; id < named_.size(); ++id) {
+      const Ledger::OfSite* site = ledger_.sites.Find(id);
+      if (!named_[id] && !sites_.HidesPointers(id) && (site == nullptr || site->lost().blocks == 0))
+        continue;
+      stack_writer_.WriteSite(id, site != nullptr ? *site : Ledger::OfSite{}, ledger_.started_at);
     }
   }
 
@@ -252,19 +281,22 @@ class ReportWriter {
       if (note.times > 1) sentence.Append(" (", note.times, " times)");
       json_.String("", sentence.Append(": ", note.why, ".").view());
     }
-    if (sites_.size() > 1 && !sources_.stacks.unwinds()) {
+    if (sites_.size() > kIgnoredSite + 1 && !sources_.stacks.unwinds()) {
       json_.String("", "Allocation stacks have one frame: libunwind could not be loaded.");
     }
     if (sites_.is_full())
-      json_.String("", "Later allocation stacks were not kept: there were over a million.");
+      json_.String("", "Later allocation stacks were cut short: there were about two million.");
   }
 
   JsonWriter json_;
   const ReportSources& sources_;
+  const ReportHeading& heading_;
   const Ledger& ledger_;
   const Sites& sites_;
   Vector<bool> named_;
   Vector<ListedPage> pages_;
+  Vector<uint64_t> share_keys_;
+  StackWriter stack_writer_;
 };
 
 }  // namespace

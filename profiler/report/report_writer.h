@@ -13,16 +13,29 @@
 
 namespace tidemark {
 
+// What a report says about its process, apart from what was found.
+struct ReportHeading {
+  static constexpr size_t kMaxAncestors = 8;
+
+  std::string_view leaks;
+  int first_pid = 0;
+  std::array<int, kMaxAncestors> forked_from{};  // Nearest first, and then zeros.
+  int64_t started_unix_ms = 0;
+  int64_t interval = 0;
+  int64_t skip_children = 0;
+  uint64_t dropped_reports = 0;
+  bool exited = false;
+  std::string_view unchecked;
+  std::string_view default_suppressions;
+};
+
 struct ReportSources {
   Process& process;
   const ManagedHeap* managed;  // Null in a process without regions.
   Stacks& stacks;
   const Ledger& ledger;
   Stats stats;
-  std::string_view leaks;
-  int64_t started_unix_ms;
-  int first_pid;
-  bool exited;
+  ReportHeading heading;
 };
 
 // Writes what docs/report-format.md describes, on the service thread. Returns 0 or an errno.

@@ -41,7 +41,7 @@ bool FrozenHeap::IsAllocated(Block block) {
 
 Trailer FrozenHeap::TrailerOf(Block block) {
   const Range range = RangeOf(block);
-  return Trailer::Decode(WordAt(block, range.end - kWordBytes), range.size(), sites_.size());
+  return Trailer::Decode(WordAt(block, range.end - kWordBytes), range.size(), sites_);
 }
 
 // Guard regions (MADV_GUARD_INSTALL) do not show in the list of mappings, so a block that is large

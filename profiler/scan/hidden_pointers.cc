@@ -35,15 +35,15 @@ void HiddenPointers::Survey(const ProcFiles& proc) {
     ForEachHostDescriptor(proc, kRing, [&](const File&) { has_kernel_queue_ = true; });
 }
 
-bool HiddenPointers::MayComeFromForeignCall(const Stacks& stacks, SiteId id) const {
-  const Site& site = stacks.sites()[id];
-  // The stack was truncated, and the missing frames may include a foreign call.
-  if (has_foreign_interface_ && !site.whole) return true;
-  // A frame outside any module is taken to be JIT-compiled code calling into C.
-  return std::ranges::any_of(site.stack(), [&](Frame frame) {
-    return frame.module == Frame::kNoModule ||
-           IsForeignInterface(stacks.modules()[frame.module].path);
+bool HiddenPointers::MayComeFromForeignCall(const Stacks& stacks, SiteId site) const {
+  // The part of the stack that was not kept may hold anything.
+  bool foreign = has_foreign_interface_ && stacks.sites().EndOf(site) != Piece::kWhole;
+  // A just-in-time compiler calls C from generated code, which is in no module.
+  stacks.sites().ForEachFrame(site, [&](Frame frame) {
+    foreign = foreign || frame.module == Frame::kNoModule ||
+              IsForeignInterface(stacks.modules()[frame.module].path);
   });
+  return foreign;
 }
 
 }  // namespace tidemark

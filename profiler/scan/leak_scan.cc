@@ -1,6 +1,7 @@
 #include "profiler/scan/leak_scan.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "base/prefetch_ring.h"
 #include "profiler/scan/suspects.h"
@@ -9,7 +10,6 @@ namespace tidemark {
 
 Doubt LeakScan::FindLosses() {
   if (Doubt doubt = heap_.Index()) return doubt;
-  if (!result_.sites.Resize(sites_.size())) return Doubt::kOutOfMemory;
   MarkReachable();
   TallyLosses();
   if (any_lost_) FindStructures();
@@ -42,10 +42,11 @@ void LeakScan::MarkReachable() {
     }
   });
   trace_roots(0);
-  if (sites_.hiding_sites() == 0) return;
+  if (sites_.hiding_sites() == 0 && !sites_.any_ignored()) return;
   heap_.ForEachBlock([&](Block block) {
     if (heap_.StateOf(block) != 0 || !heap_.IsAllocated(block)) return;
-    if (!sites_[heap_.TrailerOf(block).site].hides_pointers.get()) return;
+    const SiteId site = heap_.TrailerOf(block).site;
+    if (site != kIgnoredSite && !sites_.HidesPointers(site)) return;
     Reach(block, Holder::kRoot);
     DrainReachable({});
   });
@@ -80,18 +81,34 @@ void LeakScan::DrainReachable(Holder root) {
 }
 
 void LeakScan::TallyLosses() {
+  struct LastShare {
+    size_t position;  // One more than that in `result_.shares`, or zero.
+  };
+  SiteMap<LastShare> last_shares(metadata_);
   heap_.ForEachBlock([&](Block block) {
     uint8_t& state = heap_.StateOf(block);
     if (state != 0 || !heap_.IsAllocated(block)) return;
     state = kLost;
     any_lost_ = true;
     const Trailer trailer = heap_.TrailerOf(block);
-    result_.sites[trailer.site].lost.Add(trailer.bytes);
+    ScanResult::OfSite& site = result_.sites[trailer.site];
+    site.lost.Add(trailer.bytes);
+    if (trailer.inherited) site.inherited.Add(trailer.bytes);
+
     const uintptr_t page = heap_.SpanOf(block).page->memory.start;
+    const size_t bytes = heap_.RangeOf(block).size();
     auto& pages = result_.pages;
-    if ((pages.empty() || pages.back().address != page) && !pages.PushBack({page, 0, {}})) return;
-    pages.back().lost_bytes += heap_.RangeOf(block).size();
-    pages.back().sites.Add(trailer.site);
+    if ((pages.empty() || pages.back().address != page) && !pages.PushBack({page, 0})) return;
+    pages.back().lost_bytes += bytes;
+
+    auto& shares = result_.shares;
+    size_t& last = last_shares[trailer.site].position;
+    if (last != 0 && shares[last - 1].page == page) {
+      shares[last - 1].bytes += bytes;
+    } else if ((last == 0 || shares.size() < ScanResult::Share::kMaxCount) &&
+               shares.PushBack({page, bytes, trailer.site})) {
+      last = shares.size();
+    }
   });
 }
 
@@ -120,22 +137,53 @@ void LeakScan::FindStructures() {
   out_of_memory_ |= starts.lost_elements();
   while (!starts.empty()) {
     const Block start = starts.PopBack();
-    if ((heap_.StateOf(start) & kClaimed) == 0) Claim(start, /*cycle=*/true, parts);
+    if ((heap_.StateOf(start) & kClaimed) == 0) Claim(start, IsOnRing(start), parts);
   }
 
   parts.ForEach([&](uint64_t, const auto& part) { result_.structures.PushBack(part); });
   std::sort(result_.structures.begin(), result_.structures.end(), [](const auto& a, const auto& b) {
-    return a.head != b.head ? a.head < b.head : a.member > b.member;
+    return std::tuple(a.head, a.inherited, b.member) < std::tuple(b.head, b.inherited, a.member);
+  });
+}
+
+// `block` leads back to itself. So does every node of a tree or a list whose nodes point back to
+// their parents, as std::map's do, but nobody would call those cycles. There, a node and its
+// neighbours point to each other. Two blocks that do so only with each other are a true cycle.
+bool LeakScan::IsOnRing(Block block) {
+  Block neighbour{}, ignored{};
+  const size_t count = CountMutualNeighbours(block, neighbour);
+  return count == 0 || (count == 1 && CountMutualNeighbours(neighbour, ignored) == 1);
+}
+
+// Looks only at the first few lost blocks that `block` points to, to keep the scan linear.
+size_t LeakScan::CountMutualNeighbours(Block block, Block& last) {
+  constexpr size_t kMaxBytesRead = 4 * kKiB;
+  const auto for_each_target = [&](Block from, FrozenHeap::PointerVisitor visit) {
+    heap_.ForEachPointerIn(from, std::min(heap_.TrailerOf(from).bytes, kMaxBytesRead), visit);
+  };
+  std::array<Block, 16> targets;
+  Block* end = targets.begin();
+  for_each_target(block, [&](Block target, uintptr_t) {
+    if (end != targets.end() && target != block && (heap_.StateOf(target) & kLost) != 0 &&
+        std::find(targets.begin(), end, target) == end)
+      *end++ = target;
+  });
+  return std::count_if(targets.begin(), end, [&](Block target) {
+    bool mutual = false;
+    for_each_target(target, [&](Block back, uintptr_t) { mutual |= back == block; });
+    if (mutual) last = target;
+    return mutual;
   });
 }
 
 void LeakScan::Claim(Block head, bool cycle, WordMap<ScanResult::StructurePart>& parts) {
   const Trailer head_trailer = heap_.TrailerOf(head);
   const auto add = [&](SiteId member, size_t bytes) {
-    auto* part = parts.FindOrAdd(BitAt(63) | uint64_t{head_trailer.site} << 32 | member);
+    auto* part = parts.FindOrAdd(BitAt(63) | uint64_t{head_trailer.inherited} << 62 |
+                                 uint64_t{head_trailer.site} << 32 | member);
     out_of_memory_ |= part == nullptr;
     if (part == nullptr) return;
-    *part = {head_trailer.site, member, part->cycle || cycle, part->tally};
+    *part = {head_trailer.site, member, head_trailer.inherited, part->cycle || cycle, part->tally};
     part->tally.Add(bytes);
   };
   bool any_member = false;
@@ -212,7 +260,8 @@ void LeakScan::Traverse(Block start, absl::FunctionRef<bool(Block)> enter) {
 }
 
 Doubt LeakScan::doubt() {
-  const bool whole = result_.AllVectors([](const auto& vector) { return !vector.lost_elements(); });
+  const bool whole = !result_.sites.lost_elements() &&
+                     result_.AllVectors([](const auto& vector) { return !vector.lost_elements(); });
   return !whole || out_of_memory_ || stack_.lost_elements() ? Doubt::kOutOfMemory : heap_.doubt();
 }
 

@@ -52,6 +52,8 @@ class LeakScan {
   void DrainReachable(Holder root);
   void TallyLosses();
   void FindStructures();
+  bool IsOnRing(Block block);
+  size_t CountMutualNeighbours(Block block, Block& last);
   void Claim(Block head, bool cycle, WordMap<ScanResult::StructurePart>& parts);
 
   void ListChanges();

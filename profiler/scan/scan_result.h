@@ -8,6 +8,7 @@
 
 #include "allocator/span.h"
 #include "base/vector.h"
+#include "profiler/stacks/site_map.h"
 #include "profiler/stacks/sites.h"
 
 namespace tidemark {
@@ -36,40 +37,35 @@ struct Holder {
   uintptr_t slot = 0;
 };
 
-// The first few sites that leaked on a page.
-struct PageSites {
-  void Add(SiteId site) {
-    if (count < ids.size() &&
-        std::find(ids.begin(), ids.begin() + count, site) == ids.begin() + count) {
-      ids[count++] = site;
-    }
-  }
-
-  std::array<SiteId, 8> ids{};
-  size_t count = 0;
-};
-
 // What one leak scan found. Its vectors hold plain data, so that a snapshot can send them back to
 // the service thread.
 struct ScanResult {
   struct OfSite {
     Tally lost;
+    Tally inherited;  // The part of `lost` that was allocated before the process was forked.
     Tally reachable;
     Holder holder;
   };
   struct OfPage {
     uintptr_t address;
     size_t lost_bytes;
-    PageSites sites;
+  };
+  // The lost bytes of one site in one page.
+  struct Share {
+    static constexpr size_t kMaxCount = 2'000'000;  // Past this, only a site's first is listed.
+    uintptr_t page;
+    size_t bytes;
+    SiteId site;
   };
   // A structure is a lost block, its head, and the lost blocks reachable from it. A part totals the
   // blocks of site `member` in all structures whose head is of site `head`. If `member` is kHeads,
   // it totals the heads themselves.
   struct StructurePart {
-    static constexpr SiteId kHeads = kMaxSites;
+    static constexpr SiteId kHeads = SiteId{1} << kSiteBits;
 
     SiteId head;
     SiteId member;
+    bool inherited;  // The heads are.
     bool cycle;
     Tally tally;
   };
@@ -94,17 +90,20 @@ struct ScanResult {
   explicit ScanResult(MetadataArena& metadata)
       : sites(metadata),
         pages(metadata),
+        shares(metadata),
         structures(metadata),
         spans(metadata),
         changes(metadata) {}
 
   template <typename Visit>
   bool AllVectors(Visit visit) {
-    return visit(sites) && visit(pages) && visit(structures) && visit(spans) && visit(changes);
+    return visit(sites.entries()) && visit(pages) && visit(shares) && visit(structures) &&
+           visit(spans) && visit(changes);
   }
 
-  Vector<OfSite> sites;  // By id.
+  SiteMap<OfSite> sites;  // Only its entries reach the service thread from a snapshot.
   Vector<OfPage> pages;
+  Vector<Share> shares;
   Vector<StructurePart> structures;  // In order of head.
   Vector<OfSpan> spans;
   Vector<Change> changes;

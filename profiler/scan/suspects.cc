@@ -46,7 +46,7 @@ void Suspects::Apply(const ScanResult& result, size_t hiding_sites, const Memory
           span.serial != each.serial || !Remove(span, change.index))
         continue;
       const Range block = span.grid.Block(change.index);
-      before_reclaim(*span.page, block, Trailer::Read(block, sites_.size()));
+      before_reclaim(*span.page, block, Trailer::Read(block, sites_));
       heap_.Free(thread, span, At(block.start));
     }
   }
@@ -65,14 +65,13 @@ bool Suspects::IsStillFrom(const Span& span, Change change, const MemoryReader& 
   };
   return (!span.has_class() ||
           word_at(block.start + offsetof(FreeBlock, tag)) != heap_.FreeTagFor(block.start)) &&
-         Trailer::Decode(word_at(block.end - kWordBytes), block.size(), sites_.size()).site ==
-             change.site;
+         Trailer::Decode(word_at(block.end - kWordBytes), block.size(), sites_).site == change.site;
 }
 
 void Suspects::Withdraw(Span& span, size_t index) {
   Locked locked(span.page->arena->lock());
   if (index < span.grid.capacity && Remove(span, index)) {
-    sites_.NoteHiddenPointer(Trailer::Read(span.grid.Block(index), sites_.size()).site);
+    sites_.NoteHiddenPointer(Trailer::Read(span.grid.Block(index), sites_).site);
   }
 }
 

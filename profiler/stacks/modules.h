@@ -8,6 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/vector.h"
+#include "base/word_map.h"
 #include "profiler/stacks/stable_table.h"
 
 struct dl_find_object;
@@ -18,6 +19,9 @@ namespace tidemark {
 // unloaded. With kNoModule, the address is absolute.
 struct Frame {
   static constexpr uint64_t kNoModule = 0xffff;
+
+  bool operator==(const Frame&) const = default;
+  uint64_t Hash() const { return MixBits(std::bit_cast<uint64_t>(*this)); }
 
   uint64_t address : 48;
   uint64_t module : 16;
@@ -30,6 +34,7 @@ struct Module {
   size_t build_id_bytes;
   int64_t size;
   int64_t modified_at;  // Seconds.
+  bool is_executable;
 };
 
 // The table of all modules that have appeared in a stack; turns run-time addresses into Frames. It
@@ -41,8 +46,9 @@ class Modules {
 
   // The caller must serialise calls of Resolve and FindUnloaded.
   Frame Resolve(uintptr_t address);
-  // Calls `forget` with the address range of each module that was unloaded since the last call.
-  void FindUnloaded(absl::FunctionRef<void(Range)> forget);
+  // Calls `forget` with the index and the addresses of each module that was unloaded since the last
+  // call.
+  void FindUnloaded(absl::FunctionRef<void(uint32_t module, Range)> forget);
 
   uint32_t size() const { return modules_.size(); }
   const Module& operator[](size_t index) const { return modules_[index]; }

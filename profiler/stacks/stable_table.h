@@ -34,7 +34,7 @@ class StableTable {
   }
 
  private:
-  static constexpr size_t kChunk = 512;
+  static constexpr size_t kChunk = 2048;
 
   MetadataArena& metadata_;
   std::array<T*, kCapacity / kChunk> chunks_{};

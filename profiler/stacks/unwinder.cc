@@ -7,26 +7,62 @@ namespace tidemark {
 
 using Place = FrameRule::Place;
 
-const Unwinder::Walk& Unwinder::Unwind(Caller caller) {
-  record_ = AddressOf(caller.record);
-  readable_page_ = AlignDown(record_, os::PageBytes());
+const Unwinder::Walk& Unwinder::Unwind(StackPosition start) {
+  start_ = start;
+  readable_page_ = AlignDown(AddressOf(start.frame_pointer_slot), os::PageBytes());
   walk_.depth = walk_.check_count = 0;
-  walk_.whole = false;
+  walk_.end = Piece::kLost;
   walk_.repeatable = learner_ != nullptr;
-  Registers registers{caller.stack_pointer, caller.record[0], record_, false};
-  uintptr_t address = caller.return_address();
-  AddCheck(record_ + kWordBytes, /*relative=*/false);
-  for (size_t frames = 0; frames < 2 * kSiteFrames; ++frames) {
-    address &= kAddressMask;
-    walk_.whole = address == fiber_return_address_;
-    if (address == 0 || walk_.whole) break;
+
+  Registers registers{AddressOf(start.stack_pointer), *start.frame_pointer_slot,
+                      AddressOf(start.frame_pointer_slot), false};
+  uintptr_t address = start.address & kAddressMask;
+  // The trace of the piece before has read this word, but has not looked at it.
+  if ((start.address & StackPosition::kInnermost) == 0 && !IsReturnAddress(address)) {
+    walk_.repeatable = false;
+    return walk_;
+  }
+  bool was_interrupted = false;
+  for (size_t steps = 0; steps < 2 * Piece::kFrames; ++steps, address &= kAddressMask) {
+    if (address == fiber_return_address_) walk_.end = Piece::kWhole;
+    if (address == 0 || walk_.end == Piece::kWhole) break;
+    const FrameRule rule = learner_ != nullptr ? RuleAt(address - 1) : FrameRule{};
+    // A signal's frame stays in one piece with the frame that it interrupted, whose address is no
+    // return address.
+    if (walk_.depth + (rule.is_signal_frame() ? 1 : 0) >= Piece::kFrames) {
+      if (!was_interrupted && registers.frame_pointer_slot != 0) Continue(registers, address);
+      break;
+    }
     if (!hidden_.Contains(address)) walk_.addresses[walk_.depth++] = address;
-    if (walk_.depth == kSiteFrames || learner_ == nullptr) break;
-    const FrameRule rule = RuleAt(address - 1);
-    walk_.whole = rule.is_outermost;
+    if (rule.is_outermost) walk_.end = Piece::kWhole;
     if (!rule.has_caller() || !Step(rule, registers, address)) break;
+    was_interrupted = rule.is_signal_frame();
   }
   return walk_;
+}
+
+// The frame at `address` starts the next piece, so the check of that address is taken back.
+void Unwinder::Continue(const Registers& registers, uintptr_t address) {
+  walk_.end = Piece::kContinues;
+  walk_.next = {address, At<uintptr_t>(registers.stack_pointer),
+                At<uintptr_t>(registers.frame_pointer_slot)};
+  const auto is_near = [&](const uintptr_t* slot) {
+    return AddressOf(slot) - AddressOf(start_.stack_pointer) <
+           Check::kFramePointerSlot * kWordBytes;
+  };
+  walk_.repeatable = walk_.repeatable && is_near(walk_.next.stack_pointer) &&
+                     (is_near(walk_.next.frame_pointer_slot) ||
+                      walk_.next.frame_pointer_slot == start_.frame_pointer_slot);
+  if (walk_.repeatable) walk_.next_address_word = walk_.checks[--walk_.check_count].word();
+}
+
+void Unwinder::ForgetRulesIn(Range code) {
+  Vector<uintptr_t> addresses(metadata_);
+  rules_.ForEach([&](uintptr_t address, const FrameRule&) {
+    if (code.Contains(address)) addresses.PushBack(address);
+  });
+  for (const uintptr_t address : addresses) rules_.Erase(address);
+  if (addresses.lost_elements()) rules_.Clear();
 }
 
 bool Unwinder::Step(const FrameRule& rule, Registers& registers, uintptr_t& address) {
@@ -100,13 +136,17 @@ bool Unwinder::Load(uintptr_t slot, uintptr_t& value) {
 }
 
 void Unwinder::AddCheck(uintptr_t slot, bool relative) {
-  const size_t word = (slot - record_) / kWordBytes;
-  if (word > Check::kMaxWord || walk_.check_count == walk_.checks.size()) {
+  const uintptr_t base = AddressOf(start_.stack_pointer);
+  const bool is_first_frame_pointer = relative && slot == AddressOf(start_.frame_pointer_slot);
+  const size_t word =
+      is_first_frame_pointer ? Check::kFramePointerSlot : (slot - base) / kWordBytes;
+  if ((!is_first_frame_pointer && word >= Check::kFramePointerSlot) ||
+      walk_.check_count == walk_.checks.size()) {
     walk_.repeatable = false;
     return;
   }
   walk_.checks[walk_.check_count++] = {word, relative,
-                                       *At<const uintptr_t>(slot) - (relative ? record_ : 0)};
+                                       *At<const uintptr_t>(slot) - (relative ? base : 0)};
 }
 
 }  // namespace tidemark

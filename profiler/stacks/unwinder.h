@@ -14,28 +14,31 @@
 
 namespace tidemark {
 
-// Unwinds a stack with cached FrameRules, and records the words that it relied on as Checks, from
-// which Stacks builds a Trace. The caller must serialise calls.
+// Unwinds one piece of a stack with cached FrameRules, and records the words that it relied on as
+// Checks, from which Stacks builds a Trace. The caller must serialise calls.
 class Unwinder {
  public:
   struct Walk {
-    std::array<uintptr_t, kSiteFrames> addresses;
+    std::array<uintptr_t, Piece::kFrames> addresses;
     size_t depth;
+    Piece::End end;
+    StackPosition next;  // If the stack continues.
+    size_t next_address_word;
     std::array<Check, Trace::kMaxChecks> checks;
     size_t check_count;
-    bool whole;       // The walk reached the start of the thread or fiber.
     bool repeatable;  // False if the checks alone do not prove the result.
   };
 
   // Frames in `hidden` code are left out.
-  Unwinder(MetadataArena& metadata, Range hidden) : hidden_(hidden), rules_(metadata) {}
+  Unwinder(MetadataArena& metadata, Range hidden)
+      : hidden_(hidden), rules_(metadata), metadata_(metadata) {}
 
   // Until this is called, every walk yields only one frame.
   void UseLearner(RuleLearner& learner) { learner_ = &learner; }
-  void ForgetRules() { rules_.Clear(); }
+  void ForgetRulesIn(Range code);
 
   // The result is valid until the next call.
-  const Walk& Unwind(Caller caller);
+  const Walk& Unwind(StackPosition start);
 
  private:
   struct Registers {
@@ -45,6 +48,7 @@ class Unwinder {
     bool frame_pointer_checked;
   };
 
+  void Continue(const Registers& registers, uintptr_t address);
   bool Step(const FrameRule& rule, Registers& registers, uintptr_t& address);
   bool IsReturnAddress(uintptr_t address);
   FrameRule RuleAt(uintptr_t address);
@@ -56,7 +60,8 @@ class Unwinder {
   const uintptr_t fiber_return_address_ = ~FindFiberReturnAddress();
   RuleLearner* learner_ = nullptr;
   WordMap<FrameRule> rules_;
-  uintptr_t record_ = 0;
+  MetadataArena& metadata_;
+  StackPosition start_{};
   uintptr_t readable_page_ = 0;
   Walk walk_{};
 };

@@ -25,7 +25,7 @@ namespace {
   if (path == nullptr || path[0] == '\0') return EINVAL;
   if (!CanServeApi()) return ENOTSUP;
   Profiler* profiler = life_cycle.GetProfiler();
-  return profiler != nullptr ? profiler->Report(path, /*exiting=*/false) : ENOMEM;
+  return profiler != nullptr ? profiler->Report(path) : ENOMEM;
 }
 
 // The host may be compiled against an older or newer tidemark.h, whose struct has another size.

@@ -35,12 +35,40 @@ Range RangeOf(const Span& span, const void* block) {
   return Range::Sized(AddressOf(block), span.grid.block_bytes);
 }
 
+// The host's call that is being served.
+struct Call {
+  // Only operator new has failure handlers of its own.
+  Allocator function() const {
+    if (on_failure == nullptr) return Allocator::kRealloc;
+    if (on_failure != FailWithErrno)
+      return this_thread.last_array_new == caller.return_address() ? Allocator::kNewArray
+                                                                   : Allocator::kNew;
+    return contents == Contents::kZeros ? Allocator::kCalloc
+           : alignment > kMinAlignment  ? Allocator::kAligned
+                                        : Allocator::kMalloc;
+  }
+
+  Caller caller;
+  size_t alignment = kMinAlignment;
+  Contents contents = Contents::kAny;
+  OnFailure on_failure = nullptr;  // Null for realloc.
+};
+
+size_t RequestedBytesOf(Range block) {
+  return Trailer::Read(block, Runtime::Existing().stacks->sites()).bytes;
+}
+
 // The last step of every allocation that records its stack.
 [[gnu::always_inline]] inline void* AddTrailer(Runtime& runtime, void* block, size_t block_bytes,
-                                               size_t bytes, Caller caller) {
-  StackGuesses* guesses = this_thread.Guesses();
-  const SiteId site = guesses != nullptr ? runtime.stacks->SiteOf(*guesses, caller) : kUnknownSite;
-  Trailer::Write(Range::Sized(AddressOf(block), block_bytes), site, bytes);
+                                               size_t bytes, const Call& call) {
+  Stacks& stacks = *runtime.stacks;
+  SiteId site = kUnknownSite;
+  if (this_thread.ignores_leaks > 0) [[unlikely]] {
+    site = kIgnoredSite;
+  } else if (StackGuesses* guesses = this_thread.Guesses()) {
+    site = stacks.SiteOf(*guesses, call.caller, [&] { return call.function(); });
+  }
+  Trailer::Write(Range::Sized(AddressOf(block), block_bytes), stacks.sites(), site, bytes);
   return Materialize(block);
 }
 
@@ -48,7 +76,8 @@ size_t ManagedBytesOf(Collector& collector, const void* block) {
   return collector.heap().BlockAt(AddressOf(block)).span->grid.block_bytes;
 }
 
-void* AllocateInRegion(Runtime& runtime, size_t bytes, size_t alignment, Caller caller) {
+void* AllocateInRegion(Runtime& runtime, size_t bytes, const Call& call) {
+  const size_t alignment = call.alignment;
   Mutator* mutator = this_thread.ManagedMutator();
   if (mutator == nullptr) return nullptr;
   Collector& collector = *runtime.collector;
@@ -59,7 +88,7 @@ void* AllocateInRegion(Runtime& runtime, size_t bytes, size_t alignment, Caller 
                     : nullptr;
   if (block == nullptr) block = collector.Allocate(*mutator, region, shape, bytes, alignment);
   if (block == nullptr || runtime.stacks == nullptr) return block;
-  return AddTrailer(runtime, block, ManagedBytesOf(collector, block), bytes, caller);
+  return AddTrailer(runtime, block, ManagedBytesOf(collector, block), bytes, call);
 }
 
 void* AllocateUnmanaged(Heap& heap, size_t bytes, size_t alignment, Contents contents) {
@@ -82,11 +111,10 @@ void* AllocateUnmanaged(Heap& heap, size_t bytes, size_t alignment, Contents con
 }
 
 [[gnu::always_inline]] inline void* AllocateWithTrailer(Runtime& runtime, size_t bytes,
-                                                        size_t alignment, Contents contents,
-                                                        Caller caller) {
+                                                        const Call& call) {
   void* block = nullptr;
   size_t block_bytes = 0;
-  if (bytes <= kMaxTinyBlock - Trailer::kBytes && alignment == kMinAlignment) [[likely]] {
+  if (bytes <= kMaxTinyBlock - Trailer::kBytes && call.alignment == kMinAlignment) [[likely]] {
     const size_t size_class = TinyClassFor(bytes + Trailer::kBytes);
     block = this_thread.heap->TryAllocate(size_class);
     block_bytes = kSizeClasses[size_class].block_bytes;
@@ -94,23 +122,24 @@ void* AllocateUnmanaged(Heap& heap, size_t bytes, size_t alignment, Contents con
   if (block != nullptr) [[likely]] {
     ZeroAllButHead(Range::Sized(AddressOf(block), block_bytes));
   } else {
-    block = AllocateRoomForTrailer(runtime.heap, bytes, alignment, contents);
+    block = AllocateRoomForTrailer(runtime.heap, bytes, call.alignment, call.contents);
     if (block == nullptr) return nullptr;
     block_bytes = runtime.heap.SpanOf(block)->grid.block_bytes;
   }
-  return AddTrailer(runtime, block, block_bytes, bytes, caller);
+  return AddTrailer(runtime, block, block_bytes, bytes, call);
 }
 
 [[gnu::noinline]] void* AllocateInAnyMode(size_t bytes, size_t alignment, Contents contents,
                                           OnFailure on_failure, Caller caller) {
+  const Call call{caller, alignment, contents, on_failure};
   Runtime& runtime = Runtime::Get();
   // Inside a critical section, malloc was called on our own behalf. It must not use the region,
   // where it could wait for a cycle.
   const bool in_region = this_thread.region != nullptr && !CriticalSection::Active();
   void* block = this_thread.diverted_to != nullptr ? this_thread.diverted_to(bytes, alignment)
-                : in_region ? AllocateInRegion(runtime, bytes, alignment, caller)
+                : in_region                        ? AllocateInRegion(runtime, bytes, call)
                 : runtime.blocks_have_trailers()
-                    ? AllocateWithTrailer(runtime, bytes, alignment, contents, caller)
+                    ? AllocateWithTrailer(runtime, bytes, call)
                     : AllocateUnmanaged(runtime.heap, bytes, alignment, contents);
   this_thread.ReturnIfEnded();
   return block != nullptr ? block : on_failure(bytes, alignment);
@@ -161,14 +190,14 @@ void* ReallocateUnmanaged(Runtime& runtime, Span& span, void* block, size_t byte
   if (!runtime.blocks_have_trailers())
     return ResizeOrMove(runtime, *thread, span, block, span.grid.block_bytes, bytes);
 
-  const size_t live_bytes = Trailer::Read(RangeOf(span, block)).bytes;
+  const size_t live_bytes = RequestedBytesOf(RangeOf(span, block));
   // Until the new trailer is there, a scan would not know how much of the block to read.
   const CriticalSection critical;
   void* moved = ResizeOrMove(runtime, *thread, span, block, live_bytes, bytes + Trailer::kBytes);
   if (moved == nullptr) return nullptr;
   if (bytes > live_bytes && bytes <= kMaxWipedBytes)
     std::memset(static_cast<char*>(moved) + live_bytes, 0, bytes - live_bytes);
-  return AddTrailer(runtime, moved, runtime.heap.SpanOf(moved)->grid.block_bytes, bytes, caller);
+  return AddTrailer(runtime, moved, runtime.heap.SpanOf(moved)->grid.block_bytes, bytes, {caller});
 }
 
 void* ReallocateManaged(Runtime& runtime, ManagedBlock block, size_t bytes, Caller caller) {
@@ -176,11 +205,10 @@ void* ReallocateManaged(Runtime& runtime, ManagedBlock block, size_t bytes, Call
   if (mutator == nullptr) return nullptr;
   Collector& collector = *runtime.collector;
   const bool traced = IsTraced(block);
-  const size_t live_bytes =
-      traced ? Trailer::Read(block.range()).bytes : block.span->usable_bytes();
+  const size_t live_bytes = traced ? RequestedBytesOf(block.range()) : block.span->usable_bytes();
   void* moved = collector.Reallocate(*mutator, block, live_bytes, bytes);
   if (moved == nullptr || !traced) return moved;
-  return AddTrailer(runtime, moved, ManagedBytesOf(collector, moved), bytes, caller);
+  return AddTrailer(runtime, moved, ManagedBytesOf(collector, moved), bytes, {caller});
 }
 
 }  // namespace
@@ -200,7 +228,8 @@ void* AllocateSlowly(size_t bytes, size_t alignment, Contents contents, OnFailur
     // The common case while leak scans are on. An ended thread has no `guesses`, so it skips this.
     if (thread.guesses != nullptr && thread.region == nullptr && thread.diverted_to == nullptr &&
         runtime.blocks_have_trailers()) {
-      if (void* block = AllocateWithTrailer(runtime, bytes, alignment, contents, caller))
+      if (void* block =
+              AllocateWithTrailer(runtime, bytes, {caller, alignment, contents, on_failure}))
         return block;
     }
   }
@@ -263,12 +292,12 @@ size_t UsableSize(const void* block) {
   if (block == nullptr) return 0;
   Runtime& runtime = Runtime::Existing();
   if (const Span* span = runtime.heap.SpanOf(block)) {
-    return runtime.blocks_have_trailers() ? Trailer::Read(RangeOf(*span, block)).bytes
+    return runtime.blocks_have_trailers() ? RequestedBytesOf(RangeOf(*span, block))
                                           : span->grid.block_bytes;
   }
   const ManagedBlock managed = FindManaged(block);
   if (!managed) return UsableSizeOfForeign(block);
-  return IsTraced(managed) ? Trailer::Read(managed.range()).bytes : managed.span->usable_bytes();
+  return IsTraced(managed) ? RequestedBytesOf(managed.range()) : managed.span->usable_bytes();
 }
 
 size_t UsableSizeFor(size_t bytes, size_t alignment) {

@@ -85,6 +85,11 @@ bool MayNotBeOurMalloc() { return !Runtime::Existing().is_the_malloc.get(); }
   heap->FreeLocal(*span, block);
 }
 
+// new[] ends in a tail call of new, so this is all that tells a report which one the host called.
+[[gnu::always_inline]] inline void NoteArrayNew() {
+  this_thread.last_array_new = AddressOf(__builtin_return_address(0));
+}
+
 // Whether the loader bound `function` to this library. `kForArrays` gives new[] a cached answer
 // apart from new, which has the same type.
 template <typename Function, bool kForArrays = false>
@@ -127,13 +132,21 @@ void* operator new(size_t bytes, align_val_t alignment, const nothrow_t&) noexce
   return tidemark::NewAligned(bytes, alignment, tidemark::NewAlignedNothrowInRuntime);
 }
 
-void* operator new[](size_t bytes) { return operator new(bytes); }
-void* operator new[](size_t bytes, align_val_t alignment) { return operator new(bytes, alignment); }
+void* operator new[](size_t bytes) {
+  tidemark::NoteArrayNew();
+  return operator new(bytes);
+}
+void* operator new[](size_t bytes, align_val_t alignment) {
+  tidemark::NoteArrayNew();
+  return operator new(bytes, alignment);
+}
 void* operator new[](size_t bytes, const nothrow_t& tag) noexcept {
+  tidemark::NoteArrayNew();
   if (tidemark::IsOurs<void*(size_t), true>(operator new[])) return operator new(bytes, tag);
   return tidemark::InCxxRuntime<void*(size_t, const void*)>("_ZnamRKSt9nothrow_t")(bytes, &tag);
 }
 void* operator new[](size_t bytes, align_val_t alignment, const nothrow_t& tag) noexcept {
+  tidemark::NoteArrayNew();
   if (tidemark::IsOurs<void*(size_t, align_val_t), true>(operator new[]))
     return operator new(bytes, alignment, tag);
   return tidemark::InCxxRuntime<void*(size_t, align_val_t, const void*)>(

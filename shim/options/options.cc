@@ -1,6 +1,7 @@
 #include "shim/options/options.h"
 
 #include <algorithm>
+#include <charconv>
 #include <initializer_list>
 
 namespace tidemark {
@@ -8,7 +9,8 @@ namespace {
 
 constexpr std::string_view kValidOptions =
     "; valid options: leaks=off|report|reclaim, interval=SECONDS, output=PATH, suppressions=PATH, "
-    "marking=auto|snapshot|stopped, verify=0|1, log=0|1";
+    "frames=1..256, skip_children=SECONDS, max_reports=N, marking=auto|snapshot|stopped, "
+    "verify=0|1, log=0|1";
 constexpr std::string_view kSpace = " \t\r\n";
 
 // std::string_view::substr can throw, which would pull in libstdc++.
@@ -44,7 +46,7 @@ bool ParseChoice(std::string_view value, std::initializer_list<std::string_view>
 }
 
 // strtod would follow the host's locale.
-bool ParseSeconds(std::string_view value, int64_t& nanoseconds) {
+bool ParseSeconds(std::string_view value, int64_t least, int64_t& nanoseconds) {
   constexpr int64_t kSecond = 1'000'000'000;
   const size_t point = value.find('.');
   const std::string_view whole = Head(value, point);
@@ -58,8 +60,16 @@ bool ParseSeconds(std::string_view value, int64_t& nanoseconds) {
   for (char digit : whole) total = total * 10 + (digit - '0') * kSecond;
   int64_t unit = kSecond;
   for (char digit : fraction) total += (digit - '0') * (unit /= 10);
-  if (total == 0) return false;
+  if (total < least || whole.size() + fraction.size() == 0) return false;
   nanoseconds = total;
+  return true;
+}
+
+bool ParseCount(std::string_view value, size_t least, size_t most, size_t& count) {
+  size_t parsed = 0;
+  const auto [end, error] = std::from_chars(value.begin(), value.end(), parsed);
+  if (error != std::errc() || end != value.end() || parsed < least || parsed > most) return false;
+  count = parsed;
   return true;
 }
 
@@ -80,7 +90,13 @@ std::string_view Apply(std::string_view key, std::string_view value, Options& op
   if (key == "leaks") {
     valid = ParseChoice(value, {"off", "report", "reclaim"}, options.leaks);
   } else if (key == "interval") {
-    valid = ParseSeconds(value, options.interval_ns);
+    valid = ParseSeconds(value, /*least=*/1, options.interval_ns);
+  } else if (key == "skip_children") {
+    valid = ParseSeconds(value, /*least=*/0, options.skip_children_ns);
+  } else if (key == "frames") {
+    valid = ParseCount(value, 1, Options::kMaxFrames, options.frames);
+  } else if (key == "max_reports") {
+    valid = ParseCount(value, 0, INT32_MAX, options.max_reports);
   } else if (key == "output") {
     valid = ParsePath(value, options.output);
   } else if (key == "suppressions") {
@@ -99,7 +115,7 @@ std::string_view Apply(std::string_view key, std::string_view value, Options& op
 
 void Complain(std::string_view problem, std::string_view option, OptionErrorSink sink,
               void* context) {
-  std::array<char, 400> line;
+  std::array<char, 500> line;
   size_t size = 0;
   for (std::string_view part : std::initializer_list<std::string_view>{
            problem, " '", Head(option, 100), "'", kValidOptions}) {

@@ -15,12 +15,16 @@ struct Options {
   enum class Marking : uint8_t { kAuto, kSnapshot, kStopped };
 
   static constexpr size_t kMaxTextBytes = 16384;
+  static constexpr size_t kMaxFrames = 256;
   using Path = std::array<char, 4000>;  // Leaves room below PATH_MAX for a pid and a suffix.
 
   Leaks leaks = Leaks::kOff;
   int64_t interval_ns = 60'000'000'000;
   Path output{};  // Empty if not given.
   Path suppressions{};
+  size_t frames = 30;
+  int64_t skip_children_ns = 0;
+  size_t max_reports = 100;
   Marking marking = Marking::kAuto;
   bool verify = false;
   bool log = false;

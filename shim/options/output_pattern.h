@@ -1,6 +1,7 @@
 #ifndef TIDEMARK_SHIM_OPTIONS_OUTPUT_PATTERN_H_
 #define TIDEMARK_SHIM_OPTIONS_OUTPUT_PATTERN_H_
 
+#include <cstdint>
 #include <string_view>
 
 namespace tidemark {
@@ -31,6 +32,13 @@ void ExpandOutputPattern(std::string_view pattern, std::string_view pid, bool is
     if (at == pattern.size()) return;
     append(escape_at(at) == 'p' ? pid : std::string_view(&pattern[at], 1));
   }
+}
+
+// Tells patterns apart in environment variables.
+inline uint32_t HashOfPattern(std::string_view pattern) {
+  uint64_t hash = 0;
+  for (const char c : pattern) hash = (hash * 257 + static_cast<uint8_t>(c)) % 999'999'937;
+  return static_cast<uint32_t>(hash);
 }
 
 }  // namespace tidemark

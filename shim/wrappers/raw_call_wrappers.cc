@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdarg>
@@ -76,6 +77,7 @@ TIDEMARK_EXPORT long RawCall(long number, long a, long b, long c, long d, long e
   if (number == SYS_io_getevents) return GetEvents(a, b, c, d, e);
   if (number == SYS_sigaltstack) return ExchangeSignalStack(a, b);
   if (IsNotifyingCall(number)) return Notify(number, a, b, c, d);
+  if (number == SYS_exit_group) _exit(static_cast<int>(a));
   NoteRestriction(number, a, b, c);
   return NextRawCall()(number, a, b, c, d, e, f);
 }

@@ -1,5 +1,5 @@
 // Wrappers of thread creation, and of calls that our own threads would make fail: unshare, setns
-// and changes of credentials.
+// and changes of credentials. Also of chroot, which would hide /proc from an idle service thread.
 
 #include <fcntl.h>
 #include <grp.h>
@@ -112,6 +112,7 @@ uint64_t EffectiveCapabilities(int thread) {
 // threads' capabilities differ from the caller's, they are ended for the call.
 template <typename Function, typename... Arguments>
 int ChangeCredentials(Function* change, Arguments... arguments) {
+  life_cycle.Rouse();
   const ServiceThread* thread = Runtime::Existing().service_thread;
   if (thread == nullptr || !life_cycle.BelongsToThisProcess() ||
       EffectiveCapabilities(0) == EffectiveCapabilities(thread->id())) {
@@ -152,6 +153,11 @@ TIDEMARK_EXPORT int unshare(int flags) noexcept {
 
 TIDEMARK_EXPORT int setns(int descriptor, int type) noexcept {
   return RetryAlone([&] { return TIDEMARK_NEXT(setns)(descriptor, type); });
+}
+
+TIDEMARK_EXPORT int chroot(const char* path) noexcept {
+  life_cycle.Rouse();
+  return TIDEMARK_NEXT(chroot)(path);
 }
 
 TIDEMARK_EXPORT int setuid(uid_t user) noexcept {

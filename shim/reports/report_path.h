@@ -1,5 +1,5 @@
-#ifndef TIDEMARK_SHIM_REPORT_PATH_H_
-#define TIDEMARK_SHIM_REPORT_PATH_H_
+#ifndef TIDEMARK_SHIM_REPORTS_REPORT_PATH_H_
+#define TIDEMARK_SHIM_REPORTS_REPORT_PATH_H_
 
 #include <climits>
 #include <string_view>
@@ -17,18 +17,18 @@ class ReportPath {
   // `pattern` must outlive this.
   ReportPath(std::string_view pattern, MetadataArena& root_memory);
 
-  // Recomputes the path for the current pid. Call in a forked child.
-  void Update();
-  const char* c_str() const { return path_.c_str(); }
+  using Path = Text<2 * PATH_MAX>;
+
+  // `label` stands for "%p".
+  Path For(std::string_view label, bool is_first_process) const;
   int first_pid() const { return first_pid_; }
 
  private:
   const std::string_view pattern_;
   int first_pid_ = 0;
   Text<PATH_MAX> directory_{};
-  Text<2 * PATH_MAX> path_{};
 };
 
 }  // namespace tidemark
 
-#endif  // TIDEMARK_SHIM_REPORT_PATH_H_
+#endif  // TIDEMARK_SHIM_REPORTS_REPORT_PATH_H_

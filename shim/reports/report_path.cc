@@ -1,10 +1,9 @@
-#include "shim/report_path.h"
+#include "shim/reports/report_path.h"
 
 #include <array>
 
 #include "base/file.h"
 #include "base/os.h"
-#include "base/word_map.h"
 #include "shim/environment.h"
 #include "shim/options/output_pattern.h"
 
@@ -12,9 +11,7 @@ namespace tidemark {
 
 ReportPath::ReportPath(std::string_view pattern, MetadataArena& root_memory) : pattern_(pattern) {
   // A process that was given another pattern starts a family of its own.
-  uint64_t hash = 0;
-  for (const char c : pattern) hash = MixBits(hash + static_cast<uint8_t>(c));
-  hash %= 1'000'000'000;
+  const uint32_t hash = HashOfPattern(pattern);
   std::string_view owner = TrustedVariable("TIDEMARK_OWNER");
   first_pid_ = static_cast<int>(ParseNumber(TakeField(owner, ':')));
   if (first_pid_ != 0 && ParseNumber(TakeField(owner, ':')) == hash) {
@@ -29,15 +26,14 @@ ReportPath::ReportPath(std::string_view pattern, MetadataArena& root_memory) : p
             .view(),
         root_memory);
   }
-  Update();
 }
 
-void ReportPath::Update() {
-  const int pid = os::ProcessId();
-  path_ = Text<2 * PATH_MAX>();
-  if (!pattern_.starts_with('/')) path_.Append(directory_.view(), '/');
-  ExpandOutputPattern(pattern_, Text<16>(pid).view(), pid == first_pid_,
-                      [&](std::string_view piece) { path_.Append(piece); });
+ReportPath::Path ReportPath::For(std::string_view label, bool is_first_process) const {
+  Path path;
+  if (!pattern_.starts_with('/')) path.Append(directory_.view(), '/');
+  ExpandOutputPattern(pattern_, label, is_first_process,
+                      [&](std::string_view piece) { path.Append(piece); });
+  return path;
 }
 
 }  // namespace tidemark
