@@ -75,6 +75,7 @@ cc_library(
         "//third_party:abseil_strings",
         "//third_party:json",
         "//third_party:libdw",
+        "//third_party:libiberty",
     ],
 )
 

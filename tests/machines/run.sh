@@ -24,7 +24,7 @@ case $machine in
   aarch64)
     # Newer than Debian 12's usual kernel, so that one of the machines can track writes.
     architecture=arm64 kernel=linux-image-6.12-cloud-arm64
-    packages+=(lib{absl,dw,gmock,jemalloc,protobuf,unwind}-dev nlohmann-json3-dev)
+    packages+=(lib{absl,dw,gmock,iberty,jemalloc,protobuf,unwind}-dev nlohmann-json3-dev)
     qemu=(-M virt -cpu cortex-a72 -append 'quiet panic=-1')
     # Its clock counts instructions. By the host's, final stops can overrun their budget.
     # One core, because QEMU before 8.1 then lets a busy core starve the other.
