@@ -1,12 +1,33 @@
 #include "cli/symbols/elf_file.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 
-#include <string_view>
+#include <map>
 
 namespace tidemark::cli {
+namespace {
+
+constexpr GElf_Word kZstdCompression = 2;  // ELFCOMPRESS_ZSTD, which glibc 2.36 does not define.
+
+// By name. An old way to compress them renames ".debug_info" to ".zdebug_info".
+std::map<std::string, Elf_Scn*> DebugSections(Elf* elf) {
+  std::map<std::string, Elf_Scn*> sections;
+  size_t names = 0;
+  if (elf_getshdrstrndx(elf, &names) != 0) return sections;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr) continue;
+    const char* text = elf_strptr(elf, names, header.sh_name);
+    const std::string name = text != nullptr ? text : "";
+    if (name.starts_with(".debug_") || name.starts_with(".zdebug_")) sections[name] = section;
+  }
+  return sections;
+}
+
+}  // namespace
 
 ElfFile::ElfFile(const std::string& path) : file_(OpenRegularFile(path)), elf_(nullptr, &elf_end) {
   elf_version(EV_CURRENT);
@@ -21,15 +42,8 @@ std::string ElfFile::BuildId() const {
 }
 
 bool ElfFile::HasDebugInformation() const {
-  size_t names = 0;
-  if (elf_getshdrstrndx(elf_.get(), &names) != 0) return false;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr) continue;
-    const char* name = elf_strptr(elf_.get(), names, header.sh_name);
-    if (name != nullptr && std::string_view(name).ends_with("debug_info")) return true;
-  }
-  return false;
+  const auto sections = DebugSections(elf_.get());
+  return sections.contains(".debug_info") || sections.contains(".zdebug_info");
 }
 
 bool ElfFile::HasInterpreter() const {
@@ -45,6 +59,20 @@ bool ElfFile::SameArchitectureAs(const ElfFile& other) const {
   return gelf_getehdr(elf_.get(), &ours) != nullptr &&
          gelf_getehdr(other.elf_.get(), &theirs) != nullptr && ours.e_machine == theirs.e_machine &&
          ours.e_ident[EI_CLASS] == theirs.e_ident[EI_CLASS];
+}
+
+std::string FindUnreadableSection(Elf* elf) {
+  for (const auto& [name, section] : DebugSections(elf)) {
+    GElf_Chdr compression;
+    if (gelf_getchdr(section, &compression) == nullptr) continue;
+    if (elf_compress(section, /*type=*/0, /*flags=*/0) >= 0) continue;
+    if (compression.ch_type != kZstdCompression) {
+      return absl::StrCat(name, " is damaged (", elf_errmsg(-1), ")");
+    }
+    return name + " is compressed with zstd, which this libelf cannot unpack (use zlib, or " +
+           "objcopy --decompress-debug-sections)";
+  }
+  return "";
 }
 
 }  // namespace tidemark::cli

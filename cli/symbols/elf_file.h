@@ -17,6 +17,7 @@ class ElfFile {
 
   // False if the file is missing, unreadable or not ELF. The other queries then give false or "".
   bool is_valid() const { return elf_kind(elf_.get()) == ELF_K_ELF; }
+  Elf* elf() const { return elf_.get(); }
   std::string BuildId() const;  // Lower-case hexadecimal.
   bool HasDebugInformation() const;
   bool HasInterpreter() const;
@@ -26,6 +27,10 @@ class ElfFile {
   Descriptor file_;
   std::unique_ptr<Elf, decltype(&elf_end)> elf_;
 };
+
+// Says which compressed debug section cannot be unpacked and why, or gives "". libdw passes over
+// such a section in silence.
+std::string FindUnreadableSection(Elf* elf);
 
 }  // namespace tidemark::cli
 

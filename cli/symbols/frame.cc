@@ -1,60 +1,27 @@
 #include "cli/symbols/frame.h"
 
-#include <absl/strings/ascii.h>
-
-#include <algorithm>
-#include <initializer_list>
-
 #include "cli/files.h"
 #include "cli/text.h"
 
 namespace tidemark::cli {
 namespace {
 
-using Texts = std::initializer_list<const char*>;
-
-bool StartsWithAny(const std::string& text, Texts words) {
-  return std::any_of(words.begin(), words.end(), [&](auto word) { return text.starts_with(word); });
-}
-
-bool ContainsAny(const std::string& text, Texts words) {
-  return std::any_of(words.begin(), words.end(),
-                     [&](auto word) { return text.find(word) != std::string::npos; });
-}
-
-bool IsAllocatorWrapper(const Frame& frame) {
-  if (frame.returns == Returns::kRawMemory) return true;
-  if (frame.returns == Returns::kNoPointer) return false;
-  const std::string name =
-      absl::AsciiStrToLower(frame.function.substr(frame.function.rfind(':') + 1));
-  return name.ends_with("alloc") || name.ends_with("allocate") ||
-         ContainsAny(name, {"malloc", "calloc", "realloc", "memalign", "strdup", "strndup",
-                            "memdup", "asprintf", "operator new"});
-}
-
-bool IsRuntime(const Frame& frame) {
-  return frame.function == "_start" ||
-         StartsWithAny(frame.function, {"std::", "__gnu_cxx::", "tidemark::"}) ||
-         StartsWithAny(frame.file, {"/usr/include/", "/usr/lib/gcc/"}) ||
-         ContainsAny(frame.file, {"/include/c++/"}) ||
-         StartsWithAny(BaseName(frame.module),
-                       {"libc.so", "libstdc++.so", "libc++.so", "libgcc_s.so", "ld-linux"});
-}
-
-bool IsSystemLibrary(const Frame& frame) {
-  return StartsWithAny(frame.module, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) &&
-         ContainsAny(BaseName(frame.module), {".so"});
-}
-
-// Higher is more likely to be the user's own code.
-int Ownership(const Frame& frame) {
-  if (IsRuntime(frame)) return 0;
-  if (IsAllocatorWrapper(frame)) return 1;
-  return IsSystemLibrary(frame) ? 2 : 3;
-}
-
 std::string ModuleAndAddress(const Frame& frame) {
   return (frame.module.empty() ? "" : BaseName(frame.module) + "+") + Hexadecimal(frame.address);
+}
+
+// The best caller of stack[callee] that is in the same module and has a name, or else `callee`.
+size_t FindNamedCaller(const Stack& stack, size_t callee) {
+  size_t best = callee;
+  Ownership best_ownership = Ownership::kEntryPoint;
+  for (size_t position = callee + 1; position < stack.size(); ++position) {
+    const Frame& caller = *stack[position];
+    if (caller.ownership <= best_ownership || caller.function.empty()) continue;
+    if (caller.module != stack[callee]->module) continue;
+    best = position;
+    best_ownership = caller.ownership;
+  }
+  return best;
 }
 
 }  // namespace
@@ -66,14 +33,12 @@ std::string Frame::Place() const {
 }
 
 size_t FindOwnFrame(const Stack& stack) {
+  if (stack.empty()) return 0;
   size_t best = 0;
-  for (int position = 0, best_ownership = -1; position < std::ssize(stack); ++position) {
-    const int ownership = Ownership(*stack[position]);
-    if (ownership <= best_ownership) continue;
-    best = position;
-    best_ownership = ownership;
+  for (size_t at = 1; at < stack.size() && stack[best]->ownership != Ownership::kUser; ++at) {
+    if (stack[at]->ownership > stack[best]->ownership) best = at;
   }
-  return best;
+  return stack[best]->function.empty() ? FindNamedCaller(stack, best) : best;
 }
 
 }  // namespace tidemark::cli

@@ -3,7 +3,10 @@
 #include <absl/strings/str_cat.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "cli/files.h"
+#include "cli/symbols/debuginfod.h"
 #include "cli/symbols/elf_file.h"
 
 namespace tidemark::cli {
@@ -15,6 +18,13 @@ bool IsSameBuild(const Module& module, const std::string& path, const ElfFile& f
   struct stat status;
   return stat(path.c_str(), &status) == 0 && status.st_mtime == module.mtime &&
          static_cast<uint64_t>(status.st_size) == module.size;
+}
+
+// Or else the last. The test unpacks the debug sections, so it is made only if there is a choice.
+std::string FirstReadable(const std::vector<std::string>& paths) {
+  return *std::find_if(paths.begin(), paths.end() - 1, [](const std::string& path) {
+    return FindUnreadableSection(ElfFile(path).elf()).empty();
+  });
 }
 
 }  // namespace
@@ -50,16 +60,27 @@ std::vector<std::string> ModuleFinder::Candidates(const Module& module) const {
 }
 
 ModuleFinder::Result ModuleFinder::Find(const Module& module) const {
+  std::vector<std::string> with_debug_information;
   std::string stripped;
   for (const std::string& path : Candidates(module)) {
     const ElfFile file(path);
     if (!IsSameBuild(module, path, file)) continue;
-    if (file.HasDebugInformation()) return {path, ""};
-    if (stripped.empty()) stripped = path;
+    if (file.HasDebugInformation()) {
+      with_debug_information.push_back(path);
+    } else if (stripped.empty()) {
+      stripped = path;
+    }
   }
+  if (!with_debug_information.empty()) return {FirstReadable(with_debug_information), ""};
+  // ModuleNames looks further for a stripped file's debug information, and asks debuginfod last.
   if (!stripped.empty()) return {stripped, ""};
+
   const bool exists = OpenRegularFile(module.path).is_open();
-  return {"", exists ? "has changed since the report was written" : "cannot be read"};
+  const std::string problem =
+      exists ? "has changed since the report was written" : "cannot be read";
+  if (module.build_id.empty() || !HasDebuginfodServers()) return {"", problem};
+  const std::string fetched = FetchFromDebuginfod(module.build_id);
+  return {fetched, fetched.empty() ? problem + " and debuginfod did not supply it" : ""};
 }
 
 }  // namespace tidemark::cli

@@ -9,8 +9,8 @@
 
 namespace tidemark::cli {
 
-// Finds on disk the exact build of a module that a process had loaded, or its debug file. Files are
-// matched by build id or, without one, by size and modification time.
+// Finds the exact build of a module that a process had loaded, or its debug file, on disk or else
+// through debuginfod. Files are matched by build id or, without one, by size and modification time.
 class ModuleFinder {
  public:
   struct Result {

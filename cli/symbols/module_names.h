@@ -10,6 +10,7 @@
 #include "cli/symbols/range_index.h"
 
 struct Dwfl;
+struct Dwfl_Module;
 
 namespace tidemark::cli {
 
@@ -29,11 +30,22 @@ class ModuleNames {
   // As in "cache" or "cache+16". Empty if no symbol covers the address.
   std::string VariableAt(uint64_t address);
 
+  // Whether the file has the entry points of a Python extension or a JNI library.
+  bool is_extension() const { return is_extension_; }
+
+  // Why some debug information could not be read, or "". DWARF is read on demand, so any call of
+  // FramesAt may find a problem.
+  const std::string& debug_problem() const;
+
  private:
+  void AddSymbols(Dwfl_Module* module);
+
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
   RangeIndex<const char*> symbols_;
   std::unique_ptr<SourceLines> lines_;
   uint64_t dwarf_bias_ = 0;
+  bool is_extension_ = false;
+  std::string debug_problem_;
 };
 
 }  // namespace tidemark::cli

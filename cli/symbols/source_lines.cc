@@ -1,8 +1,11 @@
 #include "cli/symbols/source_lines.h"
 
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
 
 #include <filesystem>
+
+#include "cli/symbols/function_names.h"
 
 namespace tidemark::cli {
 namespace {
@@ -28,14 +31,18 @@ void AddRanges(Dwarf_Die entry, const Value& value, RangeIndex<Value>& index) {
 }
 
 // Recursive, since functions nest in namespaces and a lambda nests in its enclosing function.
-void AddFunctions(Dwarf_Die scope, RangeIndex<Dwarf_Die>& index, size_t depth = 0) {
-  if (depth == kMaxInlineDepth) return;
+// False if some entry could not be read.
+bool AddFunctions(Dwarf_Die scope, RangeIndex<Dwarf_Die>& index, size_t depth = 0) {
+  if (depth == kMaxInlineDepth) return true;
   Dwarf_Die child;
-  for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+  bool intact = true;
+  int end = dwarf_child(&scope, &child);
+  for (; end == 0; end = dwarf_siblingof(&child, &child)) {
     const int tag = dwarf_tag(&child);
     if (tag == DW_TAG_subprogram) AddRanges(child, child, index);
-    if (tag != DW_TAG_inlined_subroutine) AddFunctions(child, index, depth + 1);
+    if (tag != DW_TAG_inlined_subroutine) intact &= AddFunctions(child, index, depth + 1);
   }
+  return intact && end > 0;
 }
 
 // `function`, then each inlined call in it that covers the address.
@@ -84,9 +91,13 @@ bool IsIntegerParameter(Dwarf_Die entry) {
   return type && dwarf_tag(&*type) == DW_TAG_base_type;
 }
 
-std::string NameOf(Dwarf_Die function) {
-  const std::string linkage_name = StringOf(function, DW_AT_linkage_name);
-  return linkage_name.starts_with("_Z") ? linkage_name : StringOf(function, DW_AT_name);
+void SetNames(Dwarf_Die function, Frame& frame) {
+  const std::string name = StringOf(function, DW_AT_name);
+  std::string linkage_name = StringOf(function, DW_AT_linkage_name);
+  // Its attribute before DWARF 4.
+  if (linkage_name.empty()) linkage_name = StringOf(function, DW_AT_MIPS_linkage_name);
+  frame.mangled_name = IsMangled(linkage_name) ? linkage_name : name;
+  frame.symbols = {name, linkage_name};
 }
 
 const char* CallFile(Dwarf_Die call) {
@@ -108,28 +119,63 @@ std::string SourcePath(Dwarf_Die unit, const char* file) {
   return path.starts_with(bazel_directory) ? path.substr(bazel_directory.size()) : path;
 }
 
+std::string DescribeDwarfError(const std::string& part) {
+  return part + " is damaged (" + dwarf_errmsg(-1) + ")";
+}
+
 }  // namespace
 
 SourceLines::SourceLines(Dwarf* dwarf) {
+  const char* shared_file = nullptr;
+  const void* build_id = nullptr;
+  if (dwelf_dwarf_gnu_debugaltlink(dwarf, &shared_file, &build_id) > 0 &&
+      dwarf_getalt(dwarf) == nullptr) {
+    NoteProblem(std::string("its dwz file ") + shared_file + " is missing");
+  }
+
   Dwarf_CU* unit = nullptr;
   Dwarf_Die lines, split;
   uint8_t type = 0;
-  while (dwarf_get_units(dwarf, unit, &unit, nullptr, &type, &lines, &split) == 0) {
+  int status = 0;
+  while ((status = dwarf_get_units(dwarf, unit, &unit, nullptr, &type, &lines, &split)) == 0) {
+    if (dwarf_tag(&lines) == DW_TAG_invalid) NoteProblem(DescribeDwarfError("a compilation unit"));
     if (type != DW_UT_compile && type != DW_UT_skeleton) continue;
-    units_.push_back({lines, split.addr != nullptr ? split : lines, std::nullopt});
+    const bool is_split = split.addr != nullptr;
+    units_.push_back(
+        {lines, is_split ? split : lines, type == DW_UT_skeleton && !is_split, std::nullopt});
     AddRanges(lines, &units_.back(), unit_ranges_);
   }
+  if (status < 0) NoteProblem(DescribeDwarfError(".debug_info"));
   unit_ranges_.Sort();
+}
+
+void SourceLines::NoteProblem(const std::string& problem) {
+  if (problem_.empty()) problem_ = problem;
+}
+
+void SourceLines::Load(Unit& unit) {
+  if (unit.lacks_split_file) {
+    // A unit has one of these attributes, depending on its version of DWARF.
+    NoteProblem(StringOf(unit.lines, DW_AT_dwo_name) + StringOf(unit.lines, DW_AT_GNU_dwo_name) +
+                " is missing, from another build, or packed in a .dwp file");
+  }
+  Dwarf_Lines* lines = nullptr;
+  size_t count = 0;
+  if (dwarf_hasattr(&unit.lines, DW_AT_stmt_list) &&
+      dwarf_getsrclines(&unit.lines, &lines, &count) != 0) {
+    NoteProblem(DescribeDwarfError(".debug_line"));
+  }
+  if (!AddFunctions(unit.entries, unit.functions.emplace())) {
+    NoteProblem(DescribeDwarfError(".debug_info"));
+  }
+  unit.functions->Sort();
 }
 
 std::vector<Frame> SourceLines::Find(uint64_t address) {
   const auto* covering = unit_ranges_.Find(address);
   if (covering == nullptr) return {};
   Unit& unit = *covering->value;
-  if (!unit.functions) {
-    AddFunctions(unit.entries, unit.functions.emplace());
-    unit.functions->Sort();
-  }
+  if (!unit.functions) Load(unit);
 
   std::vector<Frame> frames(1);
   if (Dwarf_Line* line = dwarf_getsrc_die(&unit.lines, address)) {
@@ -139,7 +185,7 @@ std::vector<Frame> SourceLines::Find(uint64_t address) {
   const auto* function = unit.functions->Find(address);
   if (function == nullptr) return frames;
   for (auto calls = InlinedCalls(function->value, address); !calls.empty(); calls.pop_back()) {
-    frames.back().full_name = NameOf(calls.back());
+    SetNames(calls.back(), frames.back());
     frames.back().returns = ResultOf(calls.back());
     if (calls.size() == 1) continue;
     frames.back().inlined = true;

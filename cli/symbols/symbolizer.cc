@@ -4,6 +4,7 @@
 
 #include "cli/files.h"
 #include "cli/symbols/module_names.h"
+#include "cli/symbols/ownership.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
 
@@ -13,6 +14,7 @@ struct Symbolizer::OpenModule {
   Module module;
   std::unique_ptr<ModuleNames> names;  // Null if no file of the same build was found.
   std::map<uint64_t, std::vector<Frame>> frames;
+  bool has_debug_note = false;
 };
 
 Symbolizer::Symbolizer(std::vector<std::string> debug_places) : finder_(std::move(debug_places)) {}
@@ -49,11 +51,21 @@ const std::vector<Frame>& Symbolizer::FramesAt(OpenModule& open, uint64_t return
     frame.build_id = open.module.build_id;
     frame.address = return_address;
     frame.unreadable = open.names == nullptr && !frame.module.empty();
+    frame.ownership = OwnershipOf(frame, open.names != nullptr && open.names->is_extension());
     const std::string place = absl::StrCat(frame.full_name, "\n", frame.Place(),
                                            frame.file.empty() ? frame.build_id : "");
     frame.identity = identities_.emplace(place, identities_.size()).first->second;
   }
+  NoteDebugProblem(open);
   return frames;
+}
+
+void Symbolizer::NoteDebugProblem(OpenModule& open) {
+  if (open.has_debug_note || open.names == nullptr || open.names->debug_problem().empty()) return;
+  open.has_debug_note = true;
+  notes_.push_back(Printable(absl::StrCat(
+      open.module.path, " has debug information that cannot be read, so its frames may lack ",
+      "names or lines: ", open.names->debug_problem(), ".")));
 }
 
 std::vector<Stack> Symbolizer::NameStacks(const Report& report) {

@@ -30,7 +30,7 @@ class Symbolizer {
   // The variable's name, or else its module and address.
   std::string NameVariable(const Report& report, const Address& address);
 
-  // A sentence for each module that was needed and could not be read.
+  // A sentence for each module that was needed and could not be read, in whole or in part.
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
@@ -38,6 +38,7 @@ class Symbolizer {
 
   OpenModule& Open(const Module& module);
   const std::vector<Frame>& FramesAt(OpenModule& module, uint64_t return_address);
+  void NoteDebugProblem(OpenModule& open);
 
   ModuleFinder finder_;
   std::map<std::string, std::unique_ptr<OpenModule>> modules_;

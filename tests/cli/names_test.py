@@ -1,13 +1,19 @@
 #!/usr/bin/python3
 """From addresses to functions, files and lines."""
 
+import http.server
 import os
 import shutil
+import threading
 import unittest
+from unittest import mock
 
 from support import HERE, CommandTest, Sample
 
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 SAMPLE = Sample()
+BUILD_ID = SAMPLE.modules[SAMPLE.module]["build_id"]
 
 
 class NamesTest(CommandTest):
@@ -22,9 +28,40 @@ class NamesTest(CommandTest):
         frame = self.json(sample.report(mark), *flags)["sites"][0]["own_frame"]
         return frame["function"], frame["line"]
 
+    def notes(self, sample):
+        return self.json(sample.report(7001))["notes"]
+
     def assert_named(self, sample, *flags):
         self.assertEqual(self.own_frame(sample, 7001, *flags),
                          ("shop::AddLabel", Sample.line(7001)))
+
+    def assert_noted(self, reason):
+        [note] = self.notes(Sample(self.directory / "sample"))
+        self.assertIn("sample has debug information that cannot be read", note)
+        self.assertIn(reason, note)
+
+    def serve(self, **files):
+        """Starts a debuginfod server with an empty cache, and with the sample's `debuginfo` or
+        `executable`. Returns a list that collects which of those the command asks for."""
+        asked, prefix = [], f"/buildid/{BUILD_ID}/"
+        contents = {prefix + kind: (self.directory / name).read_bytes()
+                    for kind, name in files.items()}
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                if self.path.startswith(prefix):
+                    asked.append(self.path.removeprefix(prefix))
+                self.send_response_only(200 if self.path in contents else 404)
+                self.end_headers()
+                self.wfile.write(contents.get(self.path, b""))
+
+        server = self.enterContext(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        self.addCleanup(server.shutdown)
+        self.enterContext(mock.patch.dict(
+            os.environ, DEBUGINFOD_URLS=f"http://127.0.0.1:{server.server_port}",
+            DEBUGINFOD_CACHE_PATH=f"{self.new_directory()}/cache", no_proxy="127.0.0.1"))
+        return asked
 
     def split_debug_file(self):
         shutil.copy(Sample.PATH, self.directory)
@@ -50,7 +87,9 @@ class NamesTest(CommandTest):
     def test_other_ways_of_building(self):
         for flags in ["-g -O0 -no-pie", "-gdwarf-4 -O1 -gz", "-g -O1 -gsplit-dwarf"]:
             with self.subTest(flags):
-                self.assert_named(self.build(flags))
+                sample = self.build(flags)
+                self.assert_named(sample)
+                self.assertEqual(self.notes(sample), [])
 
     def test_built_by_clang(self):
         self.assert_named(self.build("-g -O2", "clang++"))
@@ -103,12 +142,70 @@ class NamesTest(CommandTest):
         contents["modules"][SAMPLE.module]["path"] = "pipe"
         self.assertIn("pipe cannot be read", self.text(contents))
 
-    def test_debuginfod_is_not_asked(self):
-        """Its client makes its cache before any request."""
-        name = self.write(self.split_debug_file().report(7001))
-        self.tidemark("report", name, env={"DEBUGINFOD_URLS": f"file://{self.directory}/server",
-                                           "DEBUGINFOD_CACHE_PATH": f"{self.directory}/cache"})
-        self.assertFalse((self.directory / "cache").exists())
+    def test_debuginfod_names_a_stripped_binary(self):
+        sample = self.split_debug_file()
+        asked = self.serve(debuginfo="symbols/kept")
+        self.assert_named(sample)
+        self.assert_named(sample)  # From the cache.
+        self.assertEqual(asked, ["debuginfo"])
+
+    def test_debuginfod_names_a_changed_or_missing_binary(self):
+        sample = self.split_debug_file()
+        shutil.copy("/bin/true", sample.program)
+        self.serve(debuginfo="symbols/kept")
+        self.assert_named(sample)
+        sample.program.unlink()
+        self.serve(executable=Sample.PATH)
+        self.assert_named(sample)
+        self.assertEqual(self.notes(sample), [])
+
+    def test_another_build_from_debuginfod_is_not_read(self):
+        sample = self.split_debug_file()
+        self.shell("objcopy --remove-section=.note.gnu.build-id symbols/kept other")
+        self.serve(debuginfo="other")
+        self.assertEqual(self.own_frame(sample, 7004), ("", 0))
+        sample.program.unlink()
+        self.assertIn("debuginfod did not supply it", self.notes(sample)[0])
+
+    def test_debuginfod_is_not_asked_for_what_is_on_disk(self):
+        sample = self.split_debug_file()
+        asked = self.serve()
+        self.assert_named(SAMPLE)
+        self.assert_named(sample, "--debug-dir=symbols")
+        self.shell("mv symbols .debug; objcopy --add-gnu-debuglink=.debug/kept sample")
+        self.assert_named(Sample(sample.program))
+        self.assertEqual(asked, [])
+
+    def test_debuginfod_is_not_used_unless_it_is_set(self):
+        sample = self.split_debug_file()
+        self.serve(debuginfo="symbols/kept")
+        del os.environ["DEBUGINFOD_URLS"]
+        self.assertEqual(self.own_frame(sample, 7004), ("", 0))
+        self.assertEqual(self.notes(sample), [])
+        self.assertFalse(os.path.exists(os.environ["DEBUGINFOD_CACHE_PATH"]))
+
+    def test_zstd_is_noted(self):
+        self.shell(f"objcopy --compress-debug-sections=zstd {Sample.PATH} sample")
+        self.assert_noted("compressed with zstd")
+        self.assert_named(Sample(self.directory / "sample"), f"--debug-dir={Sample.PATH}")
+        self.shell("objcopy --only-keep-debug --compress-debug-sections=zstd sample kept;"
+                   "objcopy --strip-all --add-gnu-debuglink=kept sample")
+        self.assert_noted("compressed with zstd")
+
+    def test_damaged_sections_are_noted(self):
+        self.write(b"\x7f" * 64, "junk")
+        for section in ".debug_info", ".debug_abbrev", ".debug_line":
+            with self.subTest(section):
+                self.shell(f"objcopy --update-section {section}=junk {Sample.PATH} sample")
+                self.assert_noted("is damaged")
+
+    def test_missing_parts_of_debug_information_are_noted(self):
+        self.write(b"shared.debug\0" + b"\x01" * 20, "link")
+        self.shell(f"objcopy --add-section .gnu_debugaltlink=link {Sample.PATH} sample")
+        self.assert_noted("dwz file shared.debug is missing")
+        self.build("-g -gsplit-dwarf")
+        self.shell("rm *.dwo")
+        self.assert_noted("sample.dwo is missing")
 
 
 if __name__ == "__main__":
