@@ -37,4 +37,17 @@ cc_test(
         "//include:tidemark.h",
         "//shim:exports.lds",
     ],
-) for test in glob(["*_test.py"])]
+) for test in glob(
+    ["*_test.py"],
+    exclude = ["languages_test.py"],
+)]
+
+python_test(
+    name = "languages_test",
+    data = [
+        "leaky_crate.rs",
+        "leaky_extension.c",
+        "//:libtidemark.so",
+        "//:tidemark",
+    ],
+)
