@@ -4,16 +4,17 @@ load("//packaging:version.bzl", "VERSION")
 # In the order in which they run.
 PAGE_SCRIPTS = ["page/%s.js" % name for name in [
     "common",
-    "sites",
+    "findings",
     "map",
     "flame",
     "charts",
     "main",
 ]]
 
-# The command's time goes into libdw and system calls, so its own code is compiled for a quick build.
+# A report may have a million sites, so the code is optimised. Little debug information keeps the
+# build quick.
 COPTS = [
-    "-O1",
+    "-O2",
     "-g1",
     "-std=c++20",
 ]

@@ -26,8 +26,11 @@ std::string ReadToEnd(const Descriptor& source, const std::string& name, size_t 
     }
   };
   struct stat status;
-  if (fstat(source.number(), &status) == 0) check_size(status.st_size);
   std::string contents;
+  if (fstat(source.number(), &status) == 0) {
+    check_size(status.st_size);
+    contents.reserve(status.st_size);
+  }
   std::array<char, 1 << 16> buffer;
   while (const ssize_t size =
              TEMP_FAILURE_RETRY(read(source.number(), buffer.data(), buffer.size()))) {
@@ -85,7 +88,7 @@ std::string EscapeForGlob(const std::string& path) {
   return absl::StrReplaceAll(path, {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
 }
 
-std::string BaseName(const std::string& path) { return std::filesystem::path(path).filename(); }
+std::string BaseName(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 std::string DirectoryName(const std::string& path) {
   return std::filesystem::absolute(path).parent_path();

@@ -50,12 +50,14 @@ std::string ReadableTime(uint64_t milliseconds) {
   if (seconds == 0) return absl::StrFormat("%d ms", milliseconds);
   if (seconds < 120) return absl::StrFormat("%.1f s", static_cast<double>(milliseconds) / 1000);
   if (seconds < 3600) return absl::StrFormat("%d min %02d s", seconds / 60, seconds % 60);
-  return absl::StrFormat("%d h %02d min", seconds / 3600, seconds / 60 % 60);
+  const uint64_t hours = seconds / 3600;
+  if (hours < 48) return absl::StrFormat("%d h %02d min", hours, seconds / 60 % 60);
+  return absl::StrFormat("%d d %02d h %02d min", hours / 24, hours % 24, seconds / 60 % 60);
 }
 
 std::string Count(uint64_t count, const std::string& noun) {
   std::string digits = std::to_string(count);
-  for (size_t at = digits.size(); at > 3;) digits.insert(at -= 3, ",");
+  for (size_t at = digits.size(); at > 3;) digits.insert(at -= 3, 1, ',');
   const char* plural = noun.ends_with('s') ? "es" : "s";
   return digits + " " + noun + (count == 1 ? "" : plural);
 }

@@ -68,6 +68,14 @@ std::optional<int> Arguments::Number(const std::string& flag, int least, int mos
   return number;
 }
 
+std::optional<uint64_t> Arguments::Size(const std::string& flag) const {
+  const std::optional<std::string> text = Last(flag);
+  if (!text) return std::nullopt;
+  uint64_t size = 0;
+  if (!absl::SimpleAtoi(*text, &size)) RefuseValue(flag);
+  return size;
+}
+
 void Arguments::RefuseValue(const std::string& flag) const {
   Refuse("bad value in option", "--" + flag + "=" + Last(flag).value_or(""));
 }

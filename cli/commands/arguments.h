@@ -1,6 +1,7 @@
 #ifndef TIDEMARK_CLI_COMMANDS_ARGUMENTS_H_
 #define TIDEMARK_CLI_COMMANDS_ARGUMENTS_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
@@ -40,6 +41,8 @@ class Arguments {
   std::vector<std::string> All(const std::string& flag) const;
   std::optional<std::string> Last(const std::string& flag) const;
   std::optional<int> Number(const std::string& flag, int least, int most) const;
+  std::optional<uint64_t> Size(const std::string& flag) const;
+  bool IsOn(const std::string& flag) const { return Number(flag, 0, 1) == 1; }  // Of a switch.
 
   [[noreturn]] void RefuseValue(const std::string& flag) const;
   [[noreturn]] void RefuseOperands(const std::string& problem) const;

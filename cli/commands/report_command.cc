@@ -1,5 +1,6 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/reporter.h"
+#include "cli/report/comparison.h"
 
 namespace tidemark::cli {
 namespace {
@@ -10,7 +11,7 @@ int ShowReports(const Arguments& arguments) {
   Findings findings = reporter.AnalyseFiles(arguments.operands());
   if (const std::vector<std::string> base = arguments.All("base"); !base.empty()) {
     const Findings earlier = reporter.AnalyseFiles(base);
-    findings.SubtractBase(earlier);
+    SubtractBase(findings, earlier);
   }
   reporter.Show(findings);
   return reporter.ExitStatus(findings, 0);
@@ -24,6 +25,11 @@ Command ReportCommand() {
           .summary = "Show report files, merged, with functions, files and lines",
           .flags = {kFormatFlag,
                     {"base", "FILE", "Show what changed since this report. May be repeated."},
+                    kTopFlag,
+                    kMinBytesFlag,
+                    kDetailsFlag,
+                    kOnlyFlag,
+                    kSkipFlag,
                     kSuppressionsFlag,
                     kDebugDirFlag,
                     kErrorExitcodeFlag},

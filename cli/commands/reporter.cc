@@ -1,14 +1,18 @@
 #include "cli/commands/reporter.h"
 
 #include <absl/strings/str_replace.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <climits>
 #include <cstdio>
 
 #include "cli/error.h"
 #include "cli/files.h"
 #include "cli/formats/formats.h"
 #include "cli/report/analysis.h"
+#include "cli/report/verdict.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
 
@@ -17,20 +21,29 @@ namespace {
 
 constexpr size_t kMaxListedReports = 8;
 
-std::string FormatTextForOutput(const Findings& findings) {
-  return FormatText(findings, Palette(STDOUT_FILENO));
-}
-
 auto ChooseFormat(const Arguments& arguments) {
-  const std::map<std::string, std::string (*)(const Findings&)> formats = {
-      {"text", FormatTextForOutput}, {"json", FormatJson},     {"html", FormatHtml},
-      {"pprof", FormatPprof},        {"folded", FormatFolded}, {"prometheus", FormatPrometheus}};
+  const std::map<std::string, void (*)(const Findings&, const View&)> formats = {
+      {"text", PrintText},   {"json", PrintJson},     {"html", PrintHtml},
+      {"pprof", PrintPprof}, {"folded", PrintFolded}, {"prometheus", PrintPrometheus}};
   const auto found = formats.find(arguments.Last(kFormatFlag.name).value_or("text"));
   if (found == formats.end()) arguments.RefuseValue(kFormatFlag.name);
-  if (found->second == FormatPprof && isatty(STDOUT_FILENO)) {
+  if (found->second == PrintPprof && isatty(STDOUT_FILENO)) {
     throw UsageError("--format=pprof is binary; redirect it, as in '> leaks.pb.gz'");
   }
   return found->second;
+}
+
+View ChooseView(const Arguments& arguments) {
+  return {.top = arguments.Number(kTopFlag.name, 1, INT_MAX),
+          .min_bytes = arguments.Size(kMinBytesFlag.name).value_or(0),
+          .details = arguments.IsOn(kDetailsFlag.name)};
+}
+
+bool AnyGlobMatches(const std::vector<std::string>& globs, const std::string& executable) {
+  return std::any_of(globs.begin(), globs.end(), [&](const std::string& glob) {
+    return fnmatch(glob.c_str(), executable.c_str(), 0) == 0 ||
+           fnmatch(glob.c_str(), BaseName(executable).c_str(), 0) == 0;
+  });
 }
 
 std::vector<std::string> Joined(std::vector<std::string> first,
@@ -61,11 +74,16 @@ std::vector<std::string> DebugPlaces(const Arguments& arguments) {
 
 Reporter::Reporter(const Arguments& arguments, const std::vector<std::string>& more_places)
     : format_(ChooseFormat(arguments)),
+      view_(ChooseView(arguments)),
+      only_(arguments.All(kOnlyFlag.name)),
+      skip_(arguments.All(kSkipFlag.name)),
       error_exit_status_(arguments.Number(kErrorExitcodeFlag.name, 1, 255)),
       symbolizer_(Joined(DebugPlaces(arguments), more_places)) {
   if (const auto path = arguments.Last(kSuppressionsFlag.name)) UseSuppressions(*path);
-  for (const std::string& place : arguments.All(kDebugDirFlag.name)) {
-    report_command_ += " --debug-dir=" + ShellWord(place);
+  for (const Flag& flag : {kDebugDirFlag, kOnlyFlag, kSkipFlag}) {
+    for (const std::string& value : arguments.All(flag.name)) {
+      report_command_ += std::string(" --") + flag.name + "=" + ShellWord(value);
+    }
   }
 }
 
@@ -74,9 +92,18 @@ void Reporter::UseSuppressions(const std::string& path) {
   report_command_ += " --suppressions=" + ShellWord(path);
 }
 
+bool Reporter::Judges(const std::string& executable) const {
+  return (only_.empty() || AnyGlobMatches(only_, executable)) && !AnyGlobMatches(skip_, executable);
+}
+
+void Reporter::AddIfJudged(Analysis& analysis, Report report) const {
+  if (!Judges(report.process.executable)) return analysis.LeaveOutProcess();
+  analysis.Add(std::move(report));
+}
+
 Findings Reporter::Analyse(std::vector<Report> reports) {
   Analysis analysis(symbolizer_, suppressions_);
-  for (Report& report : reports) analysis.Add(std::move(report));
+  for (Report& report : reports) AddIfJudged(analysis, std::move(report));
   return std::move(analysis).Finish();
 }
 
@@ -85,21 +112,23 @@ Findings Reporter::AnalyseFiles(const std::vector<std::string>& paths) {
   Progress progress("Reading reports");
   for (size_t i = 0; i < paths.size(); ++i) {
     progress.Update(i, paths.size());
-    analysis.Add(paths[i] == "-" ? ReadReportFromInput() : ReadReport(paths[i]));
+    AddIfJudged(analysis, paths[i] == "-" ? ReadReportFromInput() : ReadReport(paths[i]));
   }
   return std::move(analysis).Finish();
 }
 
-void Reporter::Show(const Findings& findings) const { Print(format_(findings)); }
+void Reporter::Show(const Findings& findings) const { format_(findings, view_); }
 
 int Reporter::ExitStatus(const Findings& findings, int otherwise) const {
-  return findings.HasLosses() ? error_exit_status_.value_or(otherwise) : otherwise;
+  return LeakVerdict(findings).kind == LeakVerdict::kClean ? otherwise
+                                                           : error_exit_status_.value_or(otherwise);
 }
 
 void Reporter::Summarise(const Findings& findings) const {
-  std::fputs(FormatSummary(findings, Palette(STDERR_FILENO)).c_str(), stderr);
+  std::fputs(FormatSummary(findings, view_, Palette(STDERR_FILENO)).c_str(), stderr);
+  const auto& processes = findings.processes;
+  if (processes.empty()) return;
   std::string command = report_command_;
-  const std::vector<Process>& processes = findings.processes;
   for (size_t i = 0; i < std::min(processes.size(), kMaxListedReports); ++i) {
     command += " " + ShellWord(processes[i].report_name);
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/commands/arguments.h"
+#include "cli/formats/view.h"
 #include "cli/report/findings.h"
 #include "cli/symbols/suppressions.h"
 #include "cli/symbols/symbolizer.h"
@@ -21,7 +22,19 @@ inline constexpr Flag kDebugDirFlag = {
     "debug-dir", "DIR", "Also look here for binaries and debug files. May be repeated."};
 inline constexpr Flag kErrorExitcodeFlag = {
     "error-exitcode", "1..255",
-    "Exit with this status if anything was lost that is not suppressed."};
+    "Exit with this status unless the verdict is clean: on leaks, and on unchecked processes."};
+inline constexpr Flag kOnlyFlag = {
+    "only", "GLOB", "Judge only programs whose base name or path matches. May be repeated."};
+inline constexpr Flag kSkipFlag = {
+    "skip", "GLOB", "Leave out programs whose base name or path matches. May be repeated."};
+inline constexpr Flag kTopFlag = {"top", "N",
+                                  "Show N entries of each list (default for text: 10)."};
+inline constexpr Flag kMinBytesFlag = {
+    "min-bytes", "N", "Show only entries of at least N bytes. The verdict still counts all."};
+inline constexpr Flag kDetailsFlag = {
+    "details", "0|1", "Add whole stacks, page addresses and tables of scans to the text."};
+
+class Analysis;
 
 // Analyses reports and prints the findings as the flags above ask. The constructor validates those
 // flags, so construct it before any long work.
@@ -32,16 +45,23 @@ class Reporter {
   // For a file that TIDEMARK_OPTIONS names in place of --suppressions.
   void UseSuppressions(const std::string& path);
 
+  // Whether --only and --skip let this program's reports count.
+  bool Judges(const std::string& executable) const;
+
   Findings Analyse(std::vector<Report> reports);
   Findings AnalyseFiles(const std::vector<std::string>& paths);  // "-" is standard input.
 
   void Show(const Findings& findings) const;
-  // Prints to standard error the totals, the worst sites, and the command that shows the rest.
+  // Prints to standard error the verdict, the worst findings, and the command that shows more.
   void Summarise(const Findings& findings) const;
   int ExitStatus(const Findings& findings, int otherwise) const;
 
  private:
-  std::string (*format_)(const Findings&);
+  void AddIfJudged(Analysis& analysis, Report report) const;
+
+  void (*format_)(const Findings&, const View&);
+  View view_;
+  std::vector<std::string> only_, skip_;
   std::optional<int> error_exit_status_;
   Suppressions suppressions_;
   Symbolizer symbolizer_;

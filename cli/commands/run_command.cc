@@ -145,7 +145,7 @@ int Run(const Arguments& arguments) {
 
 Command RunCommand() {
   std::vector<Flag> flags(std::begin(kLibraryFlags), std::end(kLibraryFlags));
-  flags.insert(flags.end(), {kErrorExitcodeFlag, kDebugDirFlag});
+  flags.insert(flags.end(), {kErrorExitcodeFlag, kOnlyFlag, kSkipFlag, kDebugDirFlag});
   return {.name = "run",
           .operands = "-- COMMAND...",
           .summary = "Run a program on Tidemark, and sum up its leaks on standard error",

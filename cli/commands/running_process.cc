@@ -11,6 +11,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "cli/error.h"
@@ -93,6 +94,50 @@ RunningProcess RunningProcess::Program() const {
   const std::vector<std::string> children =
       Words(ReadFile(directory_ + "/children", kMaxProcFileBytes));
   return children.size() == 1 ? RunningProcess(std::stoi(children[0])) : *this;
+}
+
+// The library scans in a copy of the process, which it clones with no exit signal.
+bool RunningProcess::IsSnapshot() const {
+  constexpr size_t kExitSignalAfterName = 35;  // Field 38 in proc(5).
+  const std::string line = ReadFile(absl::StrCat("/proc/", pid_, "/stat"), kMaxProcFileBytes);
+  const std::vector<std::string> fields = Words(line.substr(line.rfind(')') + 1));
+  return fields.size() > kExitSignalAfterName && fields[kExitSignalAfterName] == "0";
+}
+
+std::vector<RunningProcess> RunningProcess::Children() const {
+  std::vector<RunningProcess> children;
+  for (const std::string& list : Glob(absl::StrCat("/proc/", pid_, "/task/*/children"))) {
+    std::vector<std::string> pids;
+    try {
+      pids = Words(ReadFile(list, kMaxProcFileBytes));
+    } catch (const Error&) {
+      continue;  // The thread has just ended.
+    }
+    for (const std::string& pid : pids) {
+      try {
+        RunningProcess child(std::stoi(pid));
+        if (child.pid_ != getpid() && !child.IsSnapshot()) children.push_back(child.Program());
+      } catch (const Error&) {
+        continue;  // The child has ended, and has no heap left to scan.
+      }
+    }
+  }
+  return children;
+}
+
+std::vector<RunningProcess> RunningProcess::Tree() const {
+  std::vector<RunningProcess> tree = {*this};
+  for (size_t next = 0; next < tree.size(); ++next) {
+    const std::vector<RunningProcess> children = tree[next].Children();
+    tree.insert(tree.end(), children.begin(), children.end());
+  }
+  return tree;
+}
+
+std::string RunningProcess::Executable() const {
+  std::error_code error;
+  const std::string path = std::filesystem::read_symlink(directory_ + "/exe", error);
+  return error ? StatusField("Name") : std::string{absl::StripSuffix(path, " (deleted)")};
 }
 
 std::string RunningProcess::StatusField(const char* name) const {

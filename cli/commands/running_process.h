@@ -2,6 +2,7 @@
 #define TIDEMARK_CLI_COMMANDS_RUNNING_PROCESS_H_
 
 #include <string>
+#include <vector>
 
 #include "cli/files.h"
 
@@ -16,6 +17,13 @@ class RunningProcess {
   // If this process is a `tidemark run`, the host that it started; otherwise this process.
   RunningProcess Program() const;
 
+  // This process and its living descendants, parents first. The calling process is left out.
+  std::vector<RunningProcess> Tree() const;
+
+  int pid() const { return pid_; }
+  // Its path or, if that cannot be read, the short name that the kernel has for it.
+  std::string Executable() const;
+
   // /proc/PID/task/TID of the main thread or, if that has ended, of a living thread.
   const std::string& directory() const { return directory_; }
 
@@ -25,6 +33,8 @@ class RunningProcess {
 
  private:
   std::string StatusField(const char* name) const;
+  bool IsSnapshot() const;
+  std::vector<RunningProcess> Children() const;
   void CheckReachable() const;
   Descriptor Connect() const;
   [[noreturn]] void ExplainMissingSocket() const;

@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/commands/reporter.h"
+#include "cli/report/stack_namer.h"
 #include "cli/terminal.h"
 
 namespace tidemark::cli {
@@ -10,20 +11,24 @@ namespace {
 // The library cannot symbolize, so it runs this command to learn which sites it may reclaim from. A
 // site with an unreadable module is not listed, since a pattern might have matched its names.
 int ListUnsuppressed(const Arguments& arguments) {
-  const std::optional<std::string> path = arguments.Last(kSuppressionsFlag.name);
-  if (!path) arguments.RefuseOperands("--suppressions is required");
   if (arguments.operands().size() != 1) arguments.RefuseOperands("expected one report file");
-  Suppressions suppressions = Suppressions::Read(*path);
-  const Report report = ReadStacks(arguments.operands()[0]);
   Symbolizer symbolizer(DebugPlaces(arguments));
-  const std::vector<Stack> stacks = symbolizer.NameStacks(report);
+  const std::optional<std::string> path = arguments.Last(kSuppressionsFlag.name);
+  Suppressions from_file = path ? Suppressions::Read(*path) : Suppressions();
+  const Report report = ReadStacks(arguments.operands()[0]);
+  std::vector<std::string> notes;  // `tidemark report` shows them, and the library would not.
+  Suppressions from_program = Suppressions::ParseSkippingBadLines("", report.suppressions, notes);
+  StackNamer namer(symbolizer, report);
 
   std::string ids;
-  for (size_t i = 0; i < stacks.size(); ++i) {
-    const bool unreadable = std::any_of(stacks[i].begin(), stacks[i].end(),
+  for (const Report::Site& site : report.sites) {
+    const Stack stack = namer.Name(site);
+    const bool unreadable = std::any_of(stack.begin(), stack.end(),
                                         [](const Frame* frame) { return frame->unreadable; });
-    if (stacks[i].empty() || unreadable || suppressions.Match(stacks[i])) continue;
-    ids += std::to_string(report.sites[i].id) + "\n";
+    if (stack.empty() || unreadable) continue;
+    if (from_file.Match(stack, site.allocator) || from_program.Match(stack, site.allocator))
+      continue;
+    ids += std::to_string(site.id) + "\n";
   }
   Print(ids);
   return 0;

@@ -1,26 +1,47 @@
 #include <algorithm>
 
 #include "cli/formats/formats.h"
+#include "cli/formats/wording.h"
 
 namespace tidemark::cli {
+namespace {
 
-std::string FormatFolded(const Findings& findings) {
+// The format has no escapes.
+std::string WithoutSemicolons(std::string text) {
+  std::replace(text.begin(), text.end(), ';', ':');
+  return text;
+}
+
+std::string FoldedStack(const Site& site) {
+  std::string stack = site.stack.empty() ? kNoStack : site.cut ? kCutMark : "";
+  for (size_t depth = site.stack.size(); depth-- > 0;) {
+    if (!stack.empty()) stack += ';';
+    stack += WithoutSemicolons(site.stack[depth]->Name());
+  }
+  return stack;
+}
+
+}  // namespace
+
+void PrintFolded(const Findings& findings, const View& view) {
+  const auto sites = ShownSites(findings, view);
   std::map<std::string, uint64_t> bytes_by_stack;
-  for (size_t position : findings.RankSites()) {
-    const Site& site = findings.sites[position];
-    std::string stack = site.stack.empty() ? kNoStack : "";
-    for (size_t depth = site.stack.size(); depth-- > 0;) {
-      std::string name = site.stack[depth]->Name();
-      std::replace(name.begin(), name.end(), ';', ':');  // The format has no escapes.
-      stack += (stack.empty() ? "" : ";") + name;
-    }
-    bytes_by_stack[stack] = Plus(bytes_by_stack[stack], site.lost().bytes);
+  for (const size_t* position : sites.shown) {
+    uint64_t& bytes = bytes_by_stack[FoldedStack(findings.sites[*position])];
+    bytes = Plus(bytes, findings.sites[*position].lost().bytes);
   }
   std::string text;
   for (const auto& [stack, bytes] : bytes_by_stack) {
     text += stack + " " + std::to_string(bytes) + "\n";
   }
-  return text;
+  // The format has no comments either. A stack of no bytes is valid, and is not drawn.
+  const LeakVerdict verdict(findings);
+  const bool warns = verdict.kind == LeakVerdict::kUnchecked || !verdict.unchecked.empty();
+  for (const std::string& remark : RemarksOn(findings, sites.omitted)) {
+    text += "[" + WithoutSemicolons(remark) + "] 0\n";
+    if (warns) Say(remark);
+  }
+  Print(text);
 }
 
 }  // namespace tidemark::cli

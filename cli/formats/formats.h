@@ -3,26 +3,22 @@
 
 #include <string>
 
+#include "cli/formats/view.h"
 #include "cli/report/findings.h"
 #include "cli/terminal.h"
 
-// The output formats. docs/command.md describes each.
+// The output formats, each written to standard output. docs/command.md describes them.
 namespace tidemark::cli {
 
-std::string FormatText(const Findings& findings, const Palette& palette);
-std::string FormatJson(const Findings& findings);
-std::string FormatHtml(const Findings& findings);
-std::string FormatPprof(const Findings& findings);
-std::string FormatFolded(const Findings& findings);
-std::string FormatPrometheus(const Findings& findings);
+void PrintText(const Findings& findings, const View& view);
+void PrintJson(const Findings& findings, const View& view);
+void PrintHtml(const Findings& findings, const View& view);
+void PrintPprof(const Findings& findings, const View& view);
+void PrintFolded(const Findings& findings, const View& view);
+void PrintPrometheus(const Findings& findings, const View& view);
 
-// A few lines: the totals and the worst sites.
-std::string FormatSummary(const Findings& findings, const Palette& palette);
-
-// As FormatJson, on one line, and with each frame given as a position in "frame_table".
-std::string FormatCompactJson(const Findings& findings);
-
-inline constexpr char kNoStack[] = "(no stack)";
+// A few lines: the verdict, the totals and the worst findings.
+std::string FormatSummary(const Findings& findings, const View& view, const Palette& palette);
 
 }  // namespace tidemark::cli
 

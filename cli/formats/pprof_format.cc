@@ -3,6 +3,7 @@
 
 #include "cli/error.h"
 #include "cli/formats/formats.h"
+#include "cli/formats/wording.h"
 #include "cli/profile.pb.h"
 
 namespace tidemark::cli {
@@ -16,7 +17,8 @@ int64_t ToValue(uint64_t amount) {
 
 class ProfileBuilder {
  public:
-  explicit ProfileBuilder(const Findings& findings) {
+  ProfileBuilder(const Findings& findings, const View& view) {
+    cut_mark_.function = kCutMark;
     StringIndex("");
     for (const std::string kind : {"lost", "leaked", "reclaimed"}) {
       AddColumn(kind + "_objects", "count");
@@ -24,8 +26,12 @@ class ProfileBuilder {
     }
     profile_.set_default_column_name_index(StringIndex("lost_space"));
     // pprof assumes that the first mapping is the main executable.
-    MappingId(findings.processes.front().executable);
-    for (size_t site : findings.RankSites()) AddSample(findings.sites[site]);
+    if (!findings.processes.empty()) MappingId(findings.processes.front().executable);
+    const auto sites = ShownSites(findings, view);
+    for (const size_t* site : sites.shown) AddSample(findings.sites[*site]);
+    for (const std::string& remark : RemarksOn(findings, sites.omitted)) {
+      profile_.add_comment_indexes(StringIndex(remark));
+    }
     for (const std::string& note : findings.notes) profile_.add_comment_indexes(StringIndex(note));
   }
 
@@ -72,7 +78,7 @@ class ProfileBuilder {
 
   // `calls` are the frames of one return address.
   uint64_t LocationId(const Stack& calls) {
-    const auto [known, is_new] = locations_.emplace(calls[0], locations_.size() + 1);
+    const auto [known, is_new] = locations_.try_emplace(calls[0], locations_.size() + 1);
     if (!is_new) return known->second;
     const int mapping = MappingId(calls[0]->module);
     profile_.mutable_mappings(mapping - 1)->set_build_id_index(StringIndex(calls[0]->build_id));
@@ -99,9 +105,11 @@ class ProfileBuilder {
       calls.push_back(frame);
       if (!frame->inlined) sample.add_location_ids(LocationId(std::exchange(calls, {})));
     }
+    if (site.cut) sample.add_location_ids(LocationId({&cut_mark_}));
   }
 
   Profile profile_;
+  Frame cut_mark_;  // Stands for the callers that a cut stack lacks.
   std::map<std::string, int64_t> strings_;
   std::map<std::string, int> mappings_;
   std::map<std::pair<std::string, std::string>, uint64_t> functions_;
@@ -110,14 +118,14 @@ class ProfileBuilder {
 
 }  // namespace
 
-std::string FormatPprof(const Findings& findings) {
+void PrintPprof(const Findings& findings, const View& view) {
   std::string bytes;
   google::protobuf::io::StringOutputStream sink(&bytes);
   google::protobuf::io::GzipOutputStream gzip(&sink);
-  if (!ProfileBuilder(findings).profile().SerializeToZeroCopyStream(&gzip) || !gzip.Close()) {
+  if (!ProfileBuilder(findings, view).profile().SerializeToZeroCopyStream(&gzip) || !gzip.Close()) {
     throw Error("the profile is too large for pprof's format");
   }
-  return bytes;
+  Print(bytes);
 }
 
 }  // namespace tidemark::cli

@@ -2,16 +2,19 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
+#include <algorithm>
 #include <set>
 
 #include "cli/files.h"
 #include "cli/formats/formats.h"
+#include "cli/formats/wording.h"
 
 namespace tidemark::cli {
 namespace {
 
 // Limits cardinality: the server stores a time series for each distinct set of labels.
 constexpr size_t kMaxSiteSeries = 100;
+constexpr size_t kMaxProcessSeries = 100;
 
 std::string Label(const char* name, const std::string& value) {
   return absl::StrCat(name, "=\"", absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}}),
@@ -76,56 +79,128 @@ class MetricWriter {
 
 double Seconds(uint64_t microseconds) { return static_cast<double>(microseconds) / 1e6; }
 
-void WriteScans(const Findings& findings, MetricWriter& out) {
+std::string ProcessLabels(const Process& process) {
+  return Label("pid", std::to_string(process.pid)) + "," +
+         Label("executable", BaseName(process.executable));
+}
+
+void WriteVerdictMetrics(const Findings& findings, MetricWriter& out) {
+  const LeakVerdict verdict(findings);
+  Series verdicts, unchecked;
+  for (const LeakVerdict::Kind kind :
+       {LeakVerdict::kClean, LeakVerdict::kLeaks, LeakVerdict::kUnchecked}) {
+    verdicts.Add(Label("verdict", LeakVerdict::kNames[kind]), kind == verdict.kind ? 1 : 0);
+  }
+  for (const auto& [process, reason] : verdict.unchecked) {
+    if (unchecked.values().size() == kMaxProcessSeries) break;
+    unchecked.Add(ProcessLabels(*process) + "," + Label("reason", reason), 1);
+  }
+  out.Write("verdict", "1 for the verdict that holds, and 0 for the others.", verdicts);
+  out.Write("unchecked_processes", "Processes that were not checked.", verdict.unchecked.size());
+  out.Write("process_unchecked", "1 for a process that was not checked.", unchecked);
+  out.Write("left_out_processes", "Processes that --only and --skip left out.",
+            findings.processes_left_out);
+  if (verdict.skip_children_ms == 0) return;
+  out.Write("skipped_children_seconds", "Forked children shorter than this were skipped.",
+            static_cast<double>(verdict.skip_children_ms) / 1000);
+}
+
+void WriteSiteMetrics(const Findings& findings, MetricWriter& out) {
+  struct SourceLine {
+    const Site* site;
+    uint64_t lost_bytes, cut_bytes;
+  };
+  std::map<size_t, size_t> positions;  // By own frame.
+  std::vector<SourceLine> lines;
+  for (size_t position : findings.ranked_sites) {
+    const Site& site = findings.sites[position];
+    const auto [known, is_new] = positions.try_emplace(site.own_identity(), lines.size());
+    SourceLine& line = is_new ? lines.emplace_back() : lines[known->second];
+    line = {&site, Plus(line.lost_bytes, site.lost().bytes),
+            Plus(line.cut_bytes, site.cut ? site.lost().bytes : 0)};
+  }
+  std::stable_sort(lines.begin(), lines.end(),
+                   [](const auto& a, const auto& b) { return a.lost_bytes > b.lost_bytes; });
+  lines.resize(std::min(lines.size(), kMaxSiteSeries));
+  Series lost, cut, growing;
+  for (const SourceLine& line : lines) {
+    lost.AddSite(*line.site, line.lost_bytes);
+    if (line.cut_bytes != 0) cut.AddSite(*line.site, line.cut_bytes);
+  }
+  for (const Findings::Growth& growth : findings.growth_groups) {
+    growing.AddSite(findings.sites[growth.site], growth.tally.bytes);
+  }
+  out.Write("site_lost_bytes", "Bytes leaked or reclaimed, by source line.", lost);
+  out.Write("site_cut_bytes", "The part of a line's lost bytes whose stacks were cut.", cut);
+  out.Write("site_growing_bytes", "Reachable bytes that keep growing, by source line.", growing);
+}
+
+void WriteScanMetrics(const Findings& findings, MetricWriter& out) {
   uint64_t heap_bytes = 0, pause_us = 0, scanned_ms = 0;
-  for (const Process& process : findings.processes) {
+  std::vector<const Findings::JudgedProcess*> running;
+  for (const Findings::JudgedProcess& process : findings.processes) {
     if (process.scans.empty()) continue;
     const Scan& last = process.scans.back();
-    heap_bytes = Plus(heap_bytes, last.heap_bytes);
     pause_us = std::max(pause_us, last.pause_us);
     scanned_ms = std::max(scanned_ms, Plus(process.started_unix_ms, last.at_ms));
+    if (!process.running) continue;
+    heap_bytes = Plus(heap_bytes, last.heap_bytes);
+    running.push_back(&process);
   }
   if (scanned_ms == 0) return;
-  out.Write("heap_bytes", "Bytes allocated at the last scan.", heap_bytes);
+  out.Write("heap_bytes", "Bytes allocated at the last scan, in running processes.", heap_bytes);
   out.Write("scan_pause_seconds", "The last scan's pause.", Seconds(pause_us));
   out.Write("scan_timestamp_seconds", "When the last scan ran.", scanned_ms / 1000);
+  out.Write("running_processes", "Scanned processes that still run.", running.size());
+
+  std::stable_sort(running.begin(), running.end(), [](const Process* a, const Process* b) {
+    return a->scans.back().heap_bytes > b->scans.back().heap_bytes;
+  });
+  running.resize(std::min(running.size(), kMaxProcessSeries));
+  Series heaps, leaks;
+  for (const Findings::JudgedProcess* process : running) {
+    heaps.Add(ProcessLabels(*process), process->scans.back().heap_bytes);
+    leaks.Add(ProcessLabels(*process), process->leaked.bytes);
+  }
+  out.Write("process_heap_bytes", "Bytes allocated at a running process's last scan.", heaps);
+  out.Write("process_leaked_bytes", "Leaked bytes that count for a running process.", leaks);
 }
 
 }  // namespace
 
-std::string FormatPrometheus(const Findings& findings) {
-  Series lost, growing, cycles, regions, references;
-  for (size_t site : findings.RankSites()) {
-    lost.AddSite(findings.sites[site], findings.sites[site].lost().bytes);
+void PrintPrometheus(const Findings& findings, const View&) {
+  std::set<uint64_t> running_pids;
+  for (const Findings::JudgedProcess& process : findings.processes) {
+    if (process.running) running_pids.insert(process.pid);
   }
-  for (const Findings::Growth& growth : findings.growing) {
-    growing.AddSite(findings.sites[growth.site], growth.tally.bytes);
-  }
+  Series cycles, regions, references;
   cycles.Add(Label("kind", "young"), findings.cycles.young);
   cycles.Add(Label("kind", "full"), findings.cycles.full);
   cycles.Add(Label("kind", "cancelled"), findings.cycles.cancelled);
   for (const Region& region : findings.regions) {
-    regions.Add(Label("region", region.name), region.live_bytes);
+    regions.Add(Label("region", region.name),
+                running_pids.contains(region.pid) ? region.live_bytes : 0);
   }
   for (const auto& [strength, counts] : findings.references) {
     references.Add(Label("strength", strength), counts.cleared);
   }
 
   MetricWriter out(findings);
-  out.Write("leaked_bytes", "Bytes unreachable and still allocated.", findings.leaked.bytes);
-  out.Write("leaked_blocks", "Blocks unreachable and still allocated.", findings.leaked.blocks);
-  out.Write("reclaimed_bytes_total", "Bytes reclaimed.", findings.reclaimed.bytes);
-  out.Write("reclaimed_blocks_total", "Blocks reclaimed.", findings.reclaimed.blocks);
+  WriteVerdictMetrics(findings, out);
+  out.Write("leaked_bytes", "Bytes unreachable and still allocated.", findings.total.leaked.bytes);
+  out.Write("leaked_blocks", "Blocks unreachable and still allocated.",
+            findings.total.leaked.blocks);
+  out.Write("reclaimed_bytes_total", "Bytes reclaimed.", findings.reclaimed().bytes);
+  out.Write("reclaimed_blocks_total", "Blocks reclaimed.", findings.reclaimed().blocks);
   out.Write("released_pages_total", "Pages returned to the kernel.", findings.released_pages);
-  out.Write("site_lost_bytes", "Bytes leaked or reclaimed, by source line.", lost);
-  out.Write("site_growing_bytes", "Reachable bytes that keep growing, by source line.", growing);
-  WriteScans(findings, out);
+  WriteSiteMetrics(findings, out);
+  WriteScanMetrics(findings, out);
   out.Write("cycles_total", "Managed cycles.", cycles);
   out.Write("cycle_pause_max_seconds", "The longest pause of a managed cycle.",
             Seconds(findings.cycles.pause_max_us));
-  out.Write("region_live_bytes", "Live bytes in a managed region.", regions);
+  out.Write("region_live_bytes", "Live bytes in a managed region of running processes.", regions);
   out.Write("references_cleared_total", "References cleared.", references);
-  return out.text();
+  Print(out.text());
 }
 
 }  // namespace tidemark::cli

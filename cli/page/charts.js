@@ -1,22 +1,30 @@
-// A plot with a zero-based vertical axis, drawn into `parent`.
+// A plot in `parent`. Its axes span the given ranges and need not start at zero, since a report has
+// only the latest scans: on day 30, a few hours in which the heap may have changed by a thousandth.
 class Chart {
-  static HEIGHT = 190;
-  static MARGIN = {left: 68, right: 14, top: 10, bottom: 24};
+  static HEIGHT = 150;
 
-  // The axis ends at a power of `radix` times 1, 2, 4 or 8, so that its quarters are round.
-  constructor(parent, {maxX, maxY, radix, formatY}) {
-    const {left, right, top, bottom} = Chart.MARGIN;
-    const power = radix ** Math.floor(Math.log(Math.max(maxY, 4)) / Math.log(radix));
-    const topY = power * [1, 2, 4, 8, 10].find((step) => power * step >= Math.max(maxY, 4));
+  constructor(parent, [minX, maxX], [minY, maxY], formatY) {
+    const ticks = minY === maxY ? [minY] : [minY, (minY + maxY) / 2, maxY];
+    const labels = Chart.distinctLabels(ticks, formatY);
+    const left = Math.max(64, 12 + 6.6 * largest(labels.map((label) => label.length)));
+    const [right, top, bottom] = [8, 10, 26];
+    const share = (value, least, most) => most > least ? (value - least) / (most - least) : 0.5;
     this.width = parent.clientWidth - left - right;
-    this.x = (value) => left + this.width * value / (maxX || 1);
-    this.y = (value) => top + (Chart.HEIGHT - top - bottom) * (1 - value / topY);
+    this.x = (value) => left + this.width * share(value, minX, maxX);
+    this.y = (value) => top + (Chart.HEIGHT - top - bottom) * (1 - share(value, minY, maxY));
     this.svg = Chart.shape('svg', {height: Chart.HEIGHT});
-    parent.replaceChildren(this.svg);
-    for (const value of [0, 1, 2, 3, 4].map((quarter) => topY * quarter / 4)) {
+    parent.append(this.svg);
+    ticks.forEach((value, i) => {
       const y = this.y(value);
       this.add('line', {x1: left, x2: left + this.width, y1: y, y2: y});
-      this.add('text', {x: left - 8, y: y + 4, 'text-anchor': 'end'}, formatY(value));
+      this.add('text', {x: left - 8, y: y + 4, 'text-anchor': 'end'}, labels[i]);
+    });
+  }
+
+  static distinctLabels(values, format) {
+    for (let decimals = 1; ; ++decimals) {
+      const labels = values.map((value) => format(value, decimals));
+      if (new Set(labels).size === labels.length || decimals === 9) return labels;
     }
   }
 
@@ -27,7 +35,7 @@ class Chart {
     return node;
   }
 
-  add(...shape) { this.svg.append(Chart.shape(...shape)); }
+  add(...shape) { return this.svg.appendChild(Chart.shape(...shape)); }
 
   label(x, text, anchor = 'middle') {
     this.add('text', {x: this.x(x), y: Chart.HEIGHT - 6, 'text-anchor': anchor}, text);
@@ -36,14 +44,15 @@ class Chart {
   line(points, colourName) {
     const paint = `var(--${colourName})`;
     const placed = points.map(([x, y]) => [this.x(x), this.y(y)]);
-    this.add('polyline', {points: placed.join(' '), fill: 'none', stroke: paint, 'stroke-width': 2});
+    this.add('polyline',
+             {points: placed.join(' '), fill: 'none', stroke: paint, 'stroke-width': 2});
     for (const [cx, cy] of placed.length > 40 ? [] : placed) {
       this.add('circle', {cx, cy, r: 3, fill: paint});
     }
   }
 
-  bars(points, maxWidth) {
-    const width = Math.max(1, Math.min(maxWidth, 0.7 * this.width / points.length));
+  bars(points) {
+    const width = clamp(0.7 * this.width / points.length, 1, 48);
     for (const [x, y] of points) {
       this.add('rect', {x: this.x(x) - width / 2, y: this.y(y), width,
                         height: this.y(0) - this.y(y), fill: 'var(--live)'});
@@ -51,48 +60,60 @@ class Chart {
   }
 }
 
-function drawScanChart(id, scans, axis) {
-  const maxX = scans.at(-1).at_ms;
-  const chart = new Chart(byId(id), {maxX, ...axis});
-  ['start', 'middle', 'end'].forEach((anchor, half) => chart.label(
-      maxX * half / 2, half ? readableDuration(maxX * half * 500) : '0', anchor));
+// A scan is a list: its time, and then these columns.
+const SCAN_SERIES = [
+  {title: 'Heap', column: 2, colourName: 'live', format: readableBytes},
+  {title: 'Unreachable', column: 3, colourName: 'leaked', format: readableBytes},
+  {title: 'Reclaimed', column: 4, colourName: 'reclaimed', format: readableBytes},
+  {title: 'Pause', column: 1, colourName: 'faint', format: readableDuration},
+];
+
+function drawScanChart(parent, scans, {title, column, colourName, format}) {
+  const range = (values) => [Math.min(...values), Math.max(...values)];
+  const [start, end] = range(scans.map(([time]) => time));
+  const chart = new Chart(parent, [start, end], range(scans.map((scan) => scan[column])), format);
+  chart.svg.setAttribute('aria-label', `${title} over time`);
+  chart.line(scans.map((scan) => [scan[0], scan[column]]), colourName);
+  const marks = chart.width > 420 ? {start, middle: (start + end) / 2, end} : {start, end};
+  for (const [anchor, time] of Object.entries(marks)) {
+    chart.label(time, readableTime(time, (end - start) / 8), anchor);
+  }
+
+  const describe = (scan) => `Scan at ${readableTime(scan[0], (end - start) / scans.length)}: ` +
+      SCAN_SERIES.map((each) => `${each.title.toLowerCase()} ${each.format(scan[each.column], 2)}`)
+          .join(', ');
   addTooltip(chart.svg, (x) => {
-    const distance = (scan) => Math.abs(chart.x(scan.at_ms) - x);
-    const scan = scans.reduce((a, b) => distance(b) < distance(a) ? b : a);
-    return `Scan at ${readableDuration(scan.at_ms * 1000)}: ` +
-        `paused ${readableDuration(scan.pause_us)}, took ${readableDuration(scan.duration_us)}\n` +
-        ['heap', 'leaked', 'reclaimed']
-            .map((kind) => `${kind} ${readableBytes(scan[`${kind}_bytes`])}`).join(', ');
+    const distance = ([time]) => Math.abs(chart.x(time) - x);
+    return describe(scans.reduce((a, b) => distance(b) < distance(a) ? b : a));
   });
-  return chart;
+  let cursor = scans.length - 1;
+  const mark = chart.add('line', {class: 'cursor', y1: 0, y2: 0});
+  addCursor(chart.svg, byId('history-cursor'), {
+    move: (across, down) => { cursor = clamp(cursor + across + 10 * down, 0, scans.length - 1); },
+    describe: () => describe(scans[cursor]),
+    draw: () => {
+      mark.x1.baseVal.value = mark.x2.baseVal.value = chart.x(scans[cursor][0]);
+      mark.y2.baseVal.value = document.activeElement === chart.svg ? Chart.HEIGHT - 20 : 0;
+    },
+  });
 }
 
-const MEMORY_COLOURS = {heap: 'live', leaked: 'leaked', reclaimed: 'reclaimed'};
-
-function drawScans({scans}) {
-  if (!scans.length) {
-    for (const id of ['memory', 'pauses']) {
-      byId(id).replaceChildren(element('p', 'faint', 'The process made no leak scans.'));
-    }
-    return;
-  }
-  const series = (key) => scans.map((scan) => [scan.at_ms, scan[key]]);
-  const peak = (key) => largest(scans.map((scan) => scan[key]));
-  const maxY = largest(Object.keys(MEMORY_COLOURS).map((kind) => peak(`${kind}_bytes`)));
-  const memory = drawScanChart('memory', scans, {maxY, radix: 2, formatY: readableBytes});
-  for (const [kind, name] of Object.entries(MEMORY_COLOURS)) {
-    memory.line(series(`${kind}_bytes`), name);
-  }
-  drawScanChart('pauses', scans, {maxY: peak('pause_us'), radix: 10, formatY: readableDuration})
-      .bars(series('pause_us'), 12);
+// A series that is always zero gets no chart.
+function drawHistory({scans}) {
+  const shown = SCAN_SERIES.filter(({column}) => scans.some((scan) => scan[column]));
+  const parents = shown.map(({title}) => element('div', '', element('h3', '', title)));
+  byId('charts').replaceChildren(...parents);
+  byId('history-cursor').textContent = '';
+  shown.forEach((series, i) => drawScanChart(parents[i], scans, series));
 }
 
 function drawPauseHistogram(parent, histogram) {
-  const first = Math.max(0, histogram.findIndex((pauses) => pauses > 0));
+  const first = histogram.findIndex((pauses) => pauses > 0);
   const counts = histogram.slice(first, histogram.findLastIndex((pauses) => pauses > 0) + 1);
-  const chart =
-      new Chart(parent, {maxX: counts.length, maxY: largest(counts), radix: 2, formatY: String});
-  chart.bars(counts.map((pauses, i) => [i + 0.5, pauses]), 48);
+  parent.replaceChildren();
+  const top = 2 * Math.ceil(largest(counts) / 2);
+  const chart = new Chart(parent, [0, counts.length], [0, top], String);
+  chart.bars(counts.map((pauses, i) => [i + 0.5, pauses]));
   const every = Math.ceil(counts.length * 72 / chart.width);
   counts.forEach((_, i) => {
     if (i % every === 0) chart.label(i + 0.5, `< ${readableDuration(2 ** (first + i))}`);

@@ -9,34 +9,65 @@ function element(tag, className, ...children) {
   return node;
 }
 
-function readableBytes(bytes) {
+function readableBytes(bytes, decimals = 1) {
   if (bytes < 1024) return `${Math.round(bytes)} B`;
   const power = Math.min(Math.floor(Math.log2(bytes) / 10), 6);
-  return `${(bytes / 1024 ** power).toFixed(1)} ${'KMGTPE'[power - 1]}iB`;
+  return `${(bytes / 1024 ** power).toFixed(decimals)} ${'KMGTPE'[power - 1]}iB`;
 }
 
-function readableDuration(microseconds) {
-  const units = [['h', 36e8], ['min', 6e7], ['s', 1e6], ['ms', 1e3]];
-  const [name, size] = units.find(([, size]) => microseconds >= size) ?? ['µs', 1];
-  return `${Number((microseconds / size).toPrecision(3))} ${name}`;
+function readableDuration(microseconds, decimals = 1) {
+  const [name, size] =
+      [['s', 1e6], ['ms', 1e3]].find(([, size]) => microseconds >= size) ?? ['us', 1];
+  return `${Number((microseconds / size).toFixed(decimals))} ${name}`;
+}
+
+// As in "29 d 23 h 10 min", down to the unit that tells times `step` milliseconds apart.
+function readableTime(milliseconds, step) {
+  if (milliseconds < 120e3) return readableDuration(milliseconds * 1000, step < 100 ? 3 : 1);
+  const words = [];
+  for (const [name, size] of [['d', 864e5], ['h', 36e5], ['min', 6e4], ['s', 1e3]]) {
+    if (milliseconds >= size) words.push(`${Math.floor(milliseconds / size)} ${name}`);
+    milliseconds %= size;
+    if (words.length && size * 4 <= step) break;
+  }
+  return words.join(' ');
 }
 
 const count = (n, noun) => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
-const amount = (tally) => `${readableBytes(tally.bytes)} in ${count(tally.blocks, 'block')}`;
-const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
 const largest = (numbers) => numbers.reduce((a, b) => Math.max(a, b), 0);
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+const clamp = (number, least, most) => Math.max(least, Math.min(most, number));
+const paragraph = (className, text) => text ? element('p', className, text) : '';
 
-for (const frame of report.frame_table) {
-  const address = (frame.module && `${baseName(frame.module)}+`) + frame.address;
-  frame.name = frame.function || address;
-  frame.place = frame.file ? `${frame.file}:${frame.line}` : address;
+const frameTable = report.frames.map(([name, place, fullName, inlined]) => ({
+  name, fullName, call: (name === place ? name : `${name}  ${place}`) + inlined,
+  searched: `${name} ${place} ${fullName}`.toLowerCase()}));
+
+// A part is one site's blocks in one finding. The filter, map and flame graph work on parts.
+const parts = [];
+for (const finding of report.findings) {
+  finding.parts = [...finding.callers, ...finding.holds].flatMap((branch) => branch.parts);
+  if (finding.rest) {
+    // The stacks that the page has no room for are known only by the finding's own frame.
+    const first = finding.parts[0];
+    finding.parts.push({...finding.rest, frames: first.frames.slice(first.own, first.own + 1)});
+  }
+  for (const part of finding.parts) parts[part.id] = Object.assign(part, {finding});
 }
-const frameAt = (position) => report.frame_table[position] ?? {name: '(no stack)', place: ''};
 
-function origin(position) {
-  const {name, place} = frameAt(position);
-  return name === place ? name : `${name}  ${place}`;
+function describeStack(stack) {
+  const rows = stack.frames.map((position, depth) => {
+    const {name, call, fullName} = frameTable[position];
+    const row = element('p', `code frame ${depth === stack.own ? 'own' : ''}`, call);
+    if (fullName && fullName !== name) row.append(element('span', 'signature', fullName));
+    return row;
+  });
+  // A long way down to the allocator is folded, so that the own frame is in view.
+  if (stack.own > 3) {
+    const summary = element('summary', 'code', count(stack.own, 'library frame'));
+    rows.unshift(element('details', '', summary, ...rows.splice(0, stack.own)));
+  }
+  return element('div', '', ...rows, stack.cut ? element('p', 'code frame', '… (stack cut)') : '');
 }
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
@@ -72,4 +103,26 @@ function addTooltip(node, describe) {
     const top = Math.min(event.clientY + 14, innerHeight - tooltip.offsetHeight - 4);
     Object.assign(tooltip.style, {left: `${left}px`, top: `${top}px`});
   };
+}
+
+// Lets the keyboard do what the mouse does. `move` takes a step across and down, `describe` gives
+// the text for `caption`, `draw` shows where the cursor is, and `activate` acts as a click would.
+function addCursor(node, caption, {move, describe, draw, activate}) {
+  const steps = {ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1],
+                 Home: [-Infinity, 0], End: [Infinity, 0]};
+  const show = () => {
+    draw();
+    caption.textContent = describe();
+  };
+  node.setAttribute('tabindex', 0);
+  node.addEventListener('focus', show);
+  node.addEventListener('click', show);
+  node.addEventListener('blur', draw);
+  node.addEventListener('keydown', (event) => {
+    if (steps[event.key]) move(...steps[event.key]);
+    else if (activate && ['Enter', ' '].includes(event.key)) activate();
+    else return;
+    event.preventDefault();
+    show();
+  });
 }

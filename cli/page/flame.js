@@ -1,43 +1,60 @@
-// Lost bytes by stack, callers above callees.
+// Lost bytes by stack, callers above callees. It holds the parts that match the filter.
 class FlameGraph {
   static ROW = 20;
+  static MAX_ROWS = 300;  // A canvas cannot be taller than some thousands of pixels.
 
   constructor(onChoose) {
     this.canvas = byId('flame');
-    this.root = this.focus = FlameGraph.buildTree();
     addTooltip(this.canvas, (x, y) => this.describe(this.nodeAt(x, y)));
+    const zoom = () => {
+      this.focus = this.cursor;
+      onChoose(this.cursor.finding);
+    };
     this.canvas.onclick = (event) => {
       const node = this.nodeAt(event.offsetX, event.offsetY);
       if (!node) return;
-      this.focus = node;
-      onChoose(node === this.root ? undefined : node.worstSite);
+      this.cursor = node;
+      zoom();
     };
+    addCursor(this.canvas, byId('flame-cursor'), {
+      move: (across, down) => this.moveCursor(across, down),
+      describe: () => this.describe(this.cursor),
+      draw: () => this.draw(this.selection),
+      activate: zoom,
+    });
   }
 
-  // Sites come worst first, so the first to reach a node is its worst.
-  static buildTree() {
-    const root = {name: 'all', bytes: 0, children: new Map()};
-    root.leaves = report.sites.map((site, position) => {
+  static pathOf(part) {
+    const names = part.frames.map((position) => frameTable[position].name).reverse();
+    if (part.stacks) return ['(other stacks)', ...names];
+    return part.cut ? ['(stack cut)', ...names] : names.length ? names : ['(no stack)'];
+  }
+
+  // Findings come worst first, so the first to reach a node is its worst.
+  buildTree({matching, text}) {
+    const root = {name: text ? 'all that match' : 'all', bytes: 0, children: new Map()};
+    const add = (path, bytes, finding) => {
       let node = root;
-      node.bytes += site.bytes;
-      for (const frame of site.frames.length ? [...site.frames].reverse() : [null]) {
-        const {name} = frameAt(frame);
+      node.bytes += bytes;
+      for (const name of path.slice(0, FlameGraph.MAX_ROWS)) {
         if (!node.children.has(name)) {
-          node.children.set(
-              name, {name, bytes: 0, children: new Map(), parent: node, worstSite: position});
+          node.children.set(name, {name, bytes: 0, children: new Map(), parent: node, finding});
         }
         node = node.children.get(name);
-        node.bytes += site.bytes;
+        node.bytes += bytes;
       }
       return node;
-    });
-    return root;
+    };
+    this.leaves = new Map([...matching].map(
+        (part) => [part, add(FlameGraph.pathOf(part), part.bytes, part.finding)]));
+    if (!text && report.more_findings) add(['(other findings)'], report.more_findings_bytes);
+    this.root = this.focus = this.cursor = root;
   }
 
   static ancestry(node) {
     const nodes = [];
-    for (; node; node = node.parent) nodes.unshift(node);
-    return nodes;
+    for (; node; node = node.parent) nodes.push(node);
+    return nodes.reverse();
   }
 
   // Boxes too narrow to see are left out, with all below them.
@@ -59,23 +76,45 @@ class FlameGraph {
     return this.boxes.find((box) => box.row === row && x >= box.x && x < box.x + box.width)?.node;
   }
 
+  moveCursor(across, down) {
+    const {row} = this.boxes.find((box) => box.node === this.cursor) ?? {row: 0};
+    const nodes = this.boxes.filter((box) => box.row === row + down).map((box) => box.node);
+    const next = down > 0 ? nodes.find((node) => node.parent === this.cursor) :
+        down < 0 ? this.cursor.parent :
+                   nodes[clamp(nodes.indexOf(this.cursor) + across, 0, nodes.length - 1)];
+    this.cursor = next ?? this.cursor;
+  }
+
   describe(node) {
     if (!node) return '';
-    const percent = (100 * node.bytes / this.root.bytes).toFixed(1);
+    const percent = (100 * node.bytes / (this.root.bytes || 1)).toFixed(1);
     return `${node.name}\n${readableBytes(node.bytes)}, ${percent}%`;
   }
 
-  draw(chosen) {
+  draw(selection) {
     const {ROW} = FlameGraph;
+    if (selection.matching !== this.selection?.matching) {
+      this.buildTree(selection);
+      byId('flame-cursor').textContent = '';
+    }
+    this.selection = selection;
+    byId('flame-section').hidden = !this.root.bytes;
+    if (!this.root.bytes) return;
+    const lit = selection.lit &&
+        new Set([...selection.lit].flatMap((part) => FlameGraph.ancestry(this.leaves.get(part))));
+    if (lit && !lit.has(this.focus) && this.focus.finding) this.focus = this.cursor = this.root;
     this.boxes = this.layOut(this.canvas.clientWidth);
     const context = prepareCanvas(this.canvas, (this.boxes.at(-1).row + 1) * ROW);
-    const lit = new Set(FlameGraph.ancestry(this.root.leaves[chosen]));
-    context.font = '12px system-ui, sans-serif';
+    Object.assign(
+        context, {font: '12px system-ui, sans-serif', strokeStyle: colour('ink'), lineWidth: 2});
     for (const {node, row, x, width} of this.boxes) {
       const hash = [...node.name].reduce((total, c) => (total * 31 + c.codePointAt(0)) % 997, 0);
-      context.globalAlpha = chosen === undefined || lit.has(node) ? 1 : 0.4;
+      context.globalAlpha = !lit || lit.has(node) ? 1 : 0.4;
       context.fillStyle = `hsl(${10 + hash % 34} 88% ${68 + hash % 9}%)`;
       context.fillRect(x, row * ROW, Math.max(width - 1, 1), ROW - 1);
+      if (node === this.cursor && document.activeElement === this.canvas) {
+        context.strokeRect(x + 1, row * ROW + 1, width - 3, ROW - 3);
+      }
       const letters = Math.floor((width - 8) / 7);
       if (letters < 3) continue;
       const label = node.name.length > letters ? `${node.name.slice(0, letters - 1)}…` : node.name;

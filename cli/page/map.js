@@ -2,9 +2,15 @@
 class PageMap {
   static MAX_CELLS = 65536;
   static HEIGHT = 260;
+  static NAMED_FINDINGS = 5;
+  static KINDS =
+      {live: 'live', leaked: 'leaked', 'not counted': 'uncounted', reclaimed: 'reclaimed'};
 
   constructor(onChoose) {
     this.canvas = byId('map');
+    for (const page of report.pages) {
+      [page.size, page.live, page.leaked, page.reclaimed, page.uncounted] = page.bytes;
+    }
     this.cellBytes = 2 ** 21;
     const total = sum(report.pages.map((page) => page.size));
     while (total / this.cellBytes > PageMap.MAX_CELLS) this.cellBytes *= 2;
@@ -12,47 +18,67 @@ class PageMap {
         {length: Math.max(1, Math.round(page.size / this.cellBytes))},
         (_, part) => ({page, start: part * this.cellBytes})));
     this.summary = `${count(report.pages.length, 'page')}, ${readableBytes(total)}; ` +
-        `a cell is ${readableBytes(this.cellBytes)}.`;
+        `a cell is ${readableBytes(this.cellBytes)}.` +
+        (report.more_pages && ` Those that lost least are not drawn (${report.more_pages}).`);
+    this.cursor = 0;
 
-    legend('map-legend', {live: 'live', leaked: 'leaked', reclaimed: 'reclaimed', free: 'free'});
-    addTooltip(this.canvas, (x, y) => PageMap.describe(this.pageAt(x, y)));
-    this.canvas.onclick = (event) => onChoose(this.pageAt(event.offsetX, event.offsetY)?.sites[0]);
+    const present = Object.entries(PageMap.KINDS).filter(
+        ([, kind]) => report.pages.some((page) => page[kind]));
+    legend('map-legend', {...Object.fromEntries(present), free: 'free'});
+    addTooltip(this.canvas, (x, y) => PageMap.describe(this.cells[this.cellAt(x, y)]?.page));
+    const choose = () => onChoose(parts[this.cells[this.cursor].page.parts.find(
+        (id) => this.selection.matching.has(parts[id]))]?.finding);
+    this.canvas.onclick = (event) => {
+      const cell = this.cellAt(event.offsetX, event.offsetY);
+      if (!this.cells[cell]) return;
+      this.cursor = cell;
+      choose();
+    };
+    addCursor(this.canvas, byId('map-cursor'), {
+      move: (across, down) => {
+        this.cursor = clamp(this.cursor + across + down * this.columns, 0, this.cells.length - 1);
+      },
+      describe: () => PageMap.describe(this.cells[this.cursor].page),
+      draw: () => this.draw(this.selection),
+      activate: choose,
+    });
   }
 
-  pageAt(x, y) {
+  cellAt(x, y) {
     const column = Math.floor(x / this.step);
-    if (column >= this.columns) return undefined;
-    return this.cells[Math.floor(y / this.step) * this.columns + column]?.page;
+    return column < this.columns ? Math.floor(y / this.step) * this.columns + column : -1;
   }
 
   static describe(page) {
     if (!page) return '';
+    const findings = [...new Set(page.parts.map((id) => parts[id].finding))];
+    const more = findings.splice(PageMap.NAMED_FINDINGS).length;
     return [
       `${page.type} page ${page.address} of ${page.region ?? 'the malloc heap'}, pid ${page.pid}` +
           (page.released ? ' (released)' : ''),
-      ['live', 'leaked', 'reclaimed']
-          .map((kind) => `${readableBytes(page[`${kind}_bytes`])} ${kind}`).join(', '),
-      ...page.sites.map((site) => origin(report.sites[site].own_frame)),
+      Object.entries(PageMap.KINDS).filter(([, kind]) => kind === 'live' || page[kind])
+          .map(([label, kind]) => `${readableBytes(page[kind])} ${label}`).join(', '),
+      ...findings.map((finding) => `${finding.name}  ${finding.place}`),
+      ...(more ? [`and ${count(more, 'more finding')}`] : []),
     ].join('\n');
   }
 
-  draw(chosen) {
+  draw(selection) {
+    this.selection = selection;
     const width = this.canvas.clientWidth;
-    const fit = Math.floor(Math.sqrt(width * PageMap.HEIGHT / this.cells.length));
-    this.step = Math.max(2, Math.min(32, fit));
+    this.step = clamp(Math.floor(Math.sqrt(width * PageMap.HEIGHT / this.cells.length)), 2, 32);
     this.columns = Math.floor(width / this.step);
     const context =
         prepareCanvas(this.canvas, Math.ceil(this.cells.length / this.columns) * this.step);
     const colours = Object.fromEntries(
-        ['live', 'leaked', 'reclaimed', 'free', 'ink'].map((name) => [name, colour(name)]));
+        [...Object.values(PageMap.KINDS), 'free', 'ink'].map((name) => [name, colour(name)]));
     const size = this.step - (this.step > 12 ? 3 : this.step > 4 ? 1 : 0);
-    const lit = new Set(report.pages.filter((page) => page.sites.includes(chosen)));
-    const outlines = new Path2D();
+    const lit = selection.lit && new Set(
+        report.pages.filter((page) => page.parts.some((id) => selection.lit.has(parts[id]))));
+    const corner = (i) => [i % this.columns * this.step, Math.floor(i / this.columns) * this.step];
     this.cells.forEach((cell, i) => {
-      const x = i % this.columns * this.step;
-      const y = Math.floor(i / this.columns) * this.step;
-      context.globalAlpha = chosen === undefined || lit.has(cell.page) ? 1 : 0.22;
-      if (lit.has(cell.page)) outlines.rect(x - 0.5, y - 0.5, size + 1, size + 1);
+      const [x, y] = corner(i);
+      context.globalAlpha = !lit || lit.has(cell.page) ? 1 : 0.22;
       let top = y + size;
       for (const [kind, height] of this.bands(cell, size)) {
         context.fillStyle = colours[kind];
@@ -60,23 +86,26 @@ class PageMap {
       }
     });
     context.globalAlpha = 1;
-    context.strokeStyle = colours.ink;
-    context.stroke(outlines);
-    byId('map-caption').textContent = `${this.summary} ` + (chosen === undefined ?
-        'Choose a site to light up its pages.' :
-        `Lit: ${count(lit.size, 'page')} of ${frameAt(report.sites[chosen].own_frame).name}.`);
+    if (document.activeElement === this.canvas) {
+      const [x, y] = corner(this.cursor);
+      Object.assign(context, {strokeStyle: colours.ink, lineWidth: 2});
+      context.strokeRect(x + 1, y + 1, size - 2, size - 2);
+    }
+    const hint = report.findings.length ? ' Choose a finding to light up its pages.' : '';
+    byId('map-caption').textContent =
+        this.summary + (lit ? ` Lit: ${count(lit.size, 'page')} of ${selection.name}.` : hint);
   }
 
   // The colours of a cell from the bottom up, with their heights. A small leak still gets a pixel.
   bands({page, start}, size) {
     // What was reclaimed may have been used again, many times over.
-    const unused = Math.max(0, page.size - page.live_bytes - page.leaked_bytes);
-    const parts = [['leaked', page.leaked_bytes], ['live', page.live_bytes],
-                   ['reclaimed', Math.min(page.reclaimed_bytes, unused)]];
+    const unused = Math.max(0, page.size - page.live - page.leaked - page.uncounted);
+    const layers = [['leaked', page.leaked], ['uncounted', page.uncounted], ['live', page.live],
+                    ['reclaimed', Math.min(page.reclaimed, unused)]];
     const bands = [];
     let offset = -start;
     let room = size;
-    for (const [kind, bytes] of parts) {
+    for (const [kind, bytes] of layers) {
       const inCell = Math.min(offset + bytes, this.cellBytes) - Math.max(offset, 0);
       offset += bytes;
       const height = Math.min(room, Math.ceil(size * inCell / Math.min(page.size, this.cellBytes)));

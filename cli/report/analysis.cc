@@ -4,18 +4,29 @@
 #include <set>
 #include <utility>
 
+#include "cli/report/forks.h"
+#include "cli/report/pace.h"
+#include "cli/report/page_shares.h"
+#include "cli/report/stack_namer.h"
+#include "cli/terminal.h"
 #include "cli/text.h"
 
 namespace tidemark::cli {
 namespace {
 
-// The bytes lost when a site is first seen built up over an unknown time, so the rate leaves them
-// out.
-double BytesPerSecond(const Report::Site& site) {
-  if (site.last_seen_ms <= site.first_seen_ms) return 0;
-  const uint64_t growth = Minus((site.leaked + site.reclaimed).bytes, site.first_seen_bytes);
-  return static_cast<double>(growth) * 1000 /
-         static_cast<double>(site.last_seen_ms - site.first_seen_ms);
+// Totals are sums over sites, so leaks that the report gives no site for get one without a stack.
+void AddSiteForUnexplainedLeaks(Report& report) {
+  Tally rest = report.leaked;
+  for (const Report::Site& site : report.sites) rest -= site.leaked;
+  if (!rest.empty()) report.sites.emplace_back().leaked = rest;
+}
+
+// Inherited blocks are a site's oldest, so they are the first to have been reclaimed.
+Losses WithoutDuplicates(const Contribution::Loss& loss) {
+  Losses rest = loss;
+  rest.reclaimed -= loss.duplicate;
+  rest.leaked -= loss.duplicate - loss.reclaimed;
+  return rest;
 }
 
 void Accumulate(uint64_t& total, uint64_t more) { total = Plus(total, more); }
@@ -39,81 +50,59 @@ void AddCycles(Cycles& total, const Cycles& more) {
 }  // namespace
 
 void Analysis::Add(Report report) {
-  const std::vector<Stack> stacks = symbolizer_.NameStacks(report);
-  const std::vector<bool> suppressed = Suppress(report, stacks);
+  AddSiteForUnexplainedLeaks(report);
+  Suppressions& own_suppressions = SuppressionsIn(report);
+  StackNamer namer(symbolizer_, report);
+  Progress progress("Naming sites");
+  if (findings_.sites.empty()) findings_.sites.reserve(report.sites.size());
   std::vector<size_t> merged;  // From positions in the report to positions in the findings.
-  for (size_t i = 0; i < stacks.size(); ++i) merged.push_back(AddSite(report.sites[i], stacks[i]));
-
-  for (const Report::Structure& structure : report.structures) {
-    if (suppressed[structure.site]) continue;
-    Findings::Structure& total = findings_.structures[merged[structure.site]];
-    total.heads += structure.heads;
-    total.cycle |= structure.cycle;
-    for (const Report::Member& member : structure.members) {
-      if (!suppressed[member.site]) total.members[merged[member.site]] += member.tally;
-    }
+  std::vector<PatternId> patterns;
+  for (const Report::Site& site : report.sites) {
+    progress.Update(merged.size(), report.sites.size());
+    Stack stack = namer.Name(site);
+    std::optional<std::string> pattern = suppressions_.Match(stack, site.allocator);
+    if (!pattern) pattern = own_suppressions.Match(stack, site.allocator);
+    patterns.push_back(IdOfPattern(pattern));
+    merged.push_back(AddSite(site, std::move(stack)));
+    findings_.sites[merged.back()].hides_pointers |= site.hides_pointers && !pattern;
   }
   for (const Report::Growth& growth : report.growing) {
-    if (!suppressed[growth.site]) AddGrowth(report, growth, merged);
+    if (patterns[growth.site] == kNoPattern) AddGrowth(report, growth, merged);
   }
-  for (Page& page : report.pages) {
-    std::set<size_t> sites;
-    for (size_t site : page.sites) sites.insert(merged[site]);
-    page.sites.assign(sites.begin(), sites.end());
-    findings_.pages.push_back(std::move(page));
-  }
+  contributions_.emplace_back(report, merged, patterns);
   AddProcess(report.process);
   AddStatistics(report);
 }
 
-// Takes suppressed losses out of the report. Returns, for each site, whether a pattern matched it.
-std::vector<bool> Analysis::Suppress(Report& report, const std::vector<Stack>& stacks) {
-  const auto take = [&](Tally amount, Tally& site, Tally& total, const std::string& pattern) {
-    amount = amount.AtMost(site);
-    site -= amount;
-    total -= amount;
-    if (!amount.empty()) findings_.suppressed[pattern] += amount;
-  };
-  std::vector<std::optional<std::string>> patterns;
-  for (size_t i = 0; i < stacks.size(); ++i) {
-    const auto& pattern = patterns.emplace_back(suppressions_.Match(stacks[i]));
-    if (!pattern) continue;
-    Report::Site& site = report.sites[i];
-    take(site.leaked, site.leaked, report.leaked, *pattern);
-    take(site.reclaimed, site.reclaimed, report.reclaimed, *pattern);
-    site.hides_pointers = false;
-  }
-  // As in LeakSanitizer, blocks that a suppressed block holds are suppressed too.
-  for (const Report::Structure& structure : report.structures) {
-    if (!patterns[structure.site]) continue;
-    for (const Report::Member& member : structure.members) {
-      take(member.tally, report.sites[member.site].leaked, report.leaked,
-           *patterns[structure.site]);
-    }
-  }
-  std::vector<bool> matched(patterns.size());
-  for (size_t i = 0; i < patterns.size(); ++i) matched[i] = patterns[i].has_value();
-  return matched;
-}
-
-size_t Analysis::AddSite(const Report::Site& site, const Stack& stack) {
-  const auto [known, is_new] = site_positions_.emplace(IdentityOf(stack), findings_.sites.size());
+Suppressions& Analysis::SuppressionsIn(const Report& report) {
+  const auto [known, is_new] = report_suppressions_.try_emplace(report.suppressions);
   if (is_new) {
-    Site& added = findings_.sites.emplace_back();
-    added.stack = stack;
-    added.own_position = FindOwnFrame(stack);
-  }
-  Site& total = findings_.sites[known->second];
-  total.hides_pointers |= site.hides_pointers;
-  if (!(site.leaked + site.reclaimed).empty()) {
-    total.first_seen_ms = total.lost().empty() ? site.first_seen_ms
-                                               : std::min(total.first_seen_ms, site.first_seen_ms);
-    total.last_seen_ms = std::max(total.last_seen_ms, site.last_seen_ms);
-    total.leaked += site.leaked;
-    total.reclaimed += site.reclaimed;
-    total.bytes_per_second += BytesPerSecond(site);
+    known->second = Suppressions::ParseSkippingBadLines(
+        "__lsan_default_suppressions of " + report.process.executable, report.suppressions,
+        findings_.notes);
   }
   return known->second;
+}
+
+PatternId Analysis::IdOfPattern(const std::optional<std::string>& pattern) {
+  if (!pattern) return kNoPattern;
+  const auto [known, is_new] = pattern_ids_.try_emplace(*pattern, patterns_.size());
+  if (is_new) patterns_.push_back(*pattern);
+  return known->second;
+}
+
+size_t Analysis::AddSite(const Report::Site& site, Stack stack) {
+  const size_t position = site_positions_.FindOrAdd(stack, findings_.sites.size());
+  if (position == findings_.sites.size()) {
+    Site& added = findings_.sites.emplace_back();
+    added.own_position = stack.empty() ? 0 : FindOwnFrame(stack);
+    added.stack = std::move(stack);
+    added.allocator = site.allocator;
+  }
+  Site& total = findings_.sites[position];
+  total.cut |= site.cut;
+  if (total.allocator != site.allocator) total.allocator = Allocator::kUnknown;
+  return position;
 }
 
 void Analysis::AddGrowth(const Report& report, const Report::Growth& growth,
@@ -123,19 +112,15 @@ void Analysis::AddGrowth(const Report& report, const Report::Growth& growth,
                            : root.kind == "thread"  ? std::to_string(root.tid)
                            : root.kind == "mapping" ? Hexadecimal(root.at.value)
                                                     : "";
-  const auto [known, is_new] =
-      growth_positions_.emplace(std::pair(merged[growth.site], name), findings_.growing.size());
-  if (is_new) {
-    std::vector<size_t> path;
-    for (size_t site : growth.path) path.push_back(merged[site]);
-    findings_.growing.push_back({merged[growth.site], {}, 0, root.kind, name, path});
-  }
-  findings_.growing[known->second].tally += growth.tally;
-  findings_.growing[known->second].bytes_per_second += growth.bytes_per_second;
+  std::vector<size_t> path = growth.path;
+  for (size_t& site : path) site = merged[site];
+  growths_.emplace_back(findings_.processes.size(),
+                        Findings::Growth{merged[growth.site], growth.tally, growth.bytes_per_second,
+                                         root.kind, name, std::move(path)});
 }
 
 void Analysis::AddProcess(const Process& process) {
-  findings_.processes.push_back(process);
+  findings_.processes.push_back({process, false, {}});
   const auto [known, is_new] =
       report_names_.emplace(std::pair(process.pid, process.started_unix_ms), process.report_name);
   if (is_new) return;
@@ -145,8 +130,9 @@ void Analysis::AddProcess(const Process& process) {
 }
 
 void Analysis::AddStatistics(const Report& report) {
-  findings_.leaked += report.leaked;
-  findings_.reclaimed += report.reclaimed;
+  Tally garbage = report.reclaimed;
+  for (const Report::Site& site : report.sites) garbage -= site.reclaimed;
+  findings_.garbage += garbage;
   Accumulate(findings_.released_pages, report.released_pages);
   AddCycles(findings_.cycles, report.cycles);
   findings_.regions.insert(findings_.regions.end(), report.regions.begin(), report.regions.end());
@@ -159,14 +145,95 @@ void Analysis::AddStatistics(const Report& report) {
   findings_.notes.insert(findings_.notes.end(), report.notes.begin(), report.notes.end());
 }
 
+void Analysis::CountLosses(Findings::JudgedProcess& process, Contribution& contribution,
+                           uint64_t now_unix_ms) {
+  struct Change {
+    Losses reported, counted;
+  };
+  PositionIndex<size_t> on_pages;  // The sites that the pages name.
+  for (const Page& page : contribution.pages) {
+    for (const Page::Share& share : page.shares) on_pages.FindOrAdd(share.site, on_pages.size());
+  }
+  std::vector<Change> changes(on_pages.size());
+  for (const Contribution::Loss& loss : contribution.losses) {
+    Losses counted = WithoutDuplicates(loss);
+    if (loss.pattern != kNoPattern && !counted.lost().empty()) {
+      findings_.suppressed[patterns_[loss.pattern]] += std::exchange(counted, {}).lost();
+    }
+    if (const std::optional<size_t> position = on_pages.Find(loss.site)) {
+      changes[*position].reported.Add(loss);
+      changes[*position].counted.Add(counted);
+    }
+    if (counted.lost().empty()) continue;
+    if (counted.bytes_per_second > 0 && now_unix_ms > loss.quiet_after_unix_ms) {
+      counted.bytes_per_second = 0;
+      counted.went_quiet = true;
+    }
+    Site& site = findings_.sites[loss.site];
+    site.Add(counted);
+    if (site.pids.empty() || site.pids.back() != process.pid) site.pids.push_back(process.pid);
+    process.leaked += counted.leaked;
+  }
+  for (Page& page : contribution.pages) {
+    ReduceShares(page, [&](const Page::Share& share) {
+      const Change& change = changes[on_pages.Find(share.site).value()];
+      return ScaleShare(share, change.reported, change.counted);
+    });
+    findings_.pages.push_back(std::move(page));
+  }
+}
+
+void Analysis::CountLinks(const Contribution& contribution) {
+  for (const Contribution::Link& link : contribution.links) {
+    const Tally counted = link.tally - link.duplicate;
+    if (counted.empty()) continue;
+    Findings::Structure& total = findings_.structures[link.head];
+    total.cycle |= link.cycle;
+    (link.member == Contribution::Link::kHeads ? total.heads : total.members[link.member]) +=
+        counted;
+  }
+}
+
+void Analysis::CountGrowth(uint64_t now_unix_ms) {
+  std::vector<Findings::Growth>& growing = findings_.growing;
+  std::map<std::pair<size_t, std::string>, size_t> positions;  // By site and root.
+  for (auto& [process, growth] : growths_) {
+    if (IsStale(findings_.processes[process], now_unix_ms)) growth.bytes_per_second = 0;
+    const auto [known, is_new] =
+        positions.try_emplace({growth.site, growth.root_name}, growing.size());
+    if (is_new) {
+      growing.push_back(std::move(growth));
+    } else {
+      growing[known->second].tally += growth.tally;
+      growing[known->second].bytes_per_second += growth.bytes_per_second;
+    }
+  }
+  std::stable_sort(growing.begin(), growing.end(), [](const auto& a, const auto& b) {
+    return a.bytes_per_second > b.bytes_per_second;
+  });
+}
+
 Findings Analysis::Finish() && {
-  std::stable_sort(
-      findings_.growing.begin(), findings_.growing.end(),
-      [](const auto& a, const auto& b) { return a.bytes_per_second > b.bytes_per_second; });
+  site_positions_ = StackIndex();  // Makes room for the groups.
+  MarkForkDuplicates(findings_.processes, contributions_);
+  uint64_t now_unix_ms = 0;
+  for (const Process& process : findings_.processes) {
+    now_unix_ms = std::max(now_unix_ms, WrittenUnixMs(process));
+  }
+  for (size_t i = 0; i < contributions_.size(); ++i) {
+    Findings::JudgedProcess& process = findings_.processes[i];
+    process.running = !process.exited && !IsStale(process, now_unix_ms);
+    Contribution contribution = std::move(contributions_[i]);
+    CountLosses(process, contribution, now_unix_ms);
+    CountLinks(contribution);
+  }
+  CountGrowth(now_unix_ms);
+
   std::vector<std::string>& notes = findings_.notes;
   notes.insert(notes.end(), symbolizer_.notes().begin(), symbolizer_.notes().end());
   std::set<std::string> seen;
   std::erase_if(notes, [&](const std::string& note) { return !seen.insert(note).second; });
+  findings_.Conclude();
   return std::move(findings_);
 }
 

@@ -7,31 +7,56 @@
 #include <string>
 #include <vector>
 
+#include "cli/report/losses.h"
 #include "cli/report/report.h"
 #include "cli/symbols/frame.h"
 
 namespace tidemark::cli {
 
 // The sum of all sites, in all the reports, whose stacks symbolize to the same frames.
-struct Site {
+struct Site : Losses {
   Stack stack;
-  size_t own_position = 0;  // Index into `stack`; see FindOwnFrame.
-  Tally leaked, reclaimed;
-  double bytes_per_second = 0;
-  uint64_t first_seen_ms = 0, last_seen_ms = 0;
+  size_t own_position = 0;                    // Index into `stack`; see FindOwnFrame.
+  Allocator allocator = Allocator::kUnknown;  // Unknown too if the sites differ in it.
+  bool cut = false;
   bool hides_pointers = false;
+  std::vector<uint64_t> pids;  // The processes whose losses are counted here.
 
-  Tally lost() const { return leaked + reclaimed; }
   const Frame* own_frame() const { return stack.empty() ? nullptr : stack[own_position]; }
+  // Equal for sites that have the same own frame, and for those that have no stack.
+  size_t own_identity() const { return stack.empty() ? SIZE_MAX : own_frame()->identity; }
 };
 
-// Equal for stacks with the same names.
-using StackIdentity = std::vector<size_t>;
-StackIdentity IdentityOf(const Stack& stack);
+// What one own frame lost, with the lost blocks that those hold. Every lost block is in exactly one
+// finding, and there in exactly one branch.
+struct Finding : Losses {
+  struct Part {
+    size_t site;
+    Tally lost;
+  };
+  struct Branch {
+    Tally lost;
+    std::vector<Part> parts;  // Largest first, and never empty.
+
+    size_t site() const { return parts.front().site; }
+  };
+
+  std::vector<Branch> callers;  // Its own blocks, by the calls that lead to the own frame.
+  std::vector<Branch> holds;    // Blocks that hang from those, by their own frames.
+  bool is_structure = false;
+  bool is_cycle = false;
+  bool cut = false;  // The stack of one of its own sites is.
+
+  size_t site() const { return callers.front().site(); }
+};
 
 // The merged contents of one or more reports, symbolized and with suppressions applied. This is the
 // input of every output format. Other fields refer to a site by its index in `sites`.
 struct Findings {
+  struct JudgedProcess : Process {
+    bool running = false;  // It has not exited, and its report is not stale.
+    Tally leaked;          // Its part of the total.
+  };
   struct Structure {
     Tally heads;
     bool cycle = false;
@@ -49,8 +74,9 @@ struct Findings {
     std::vector<Site> shrunk;  // Each with the amount by which it shrank, most first.
   };
 
-  std::vector<Process> processes;
-  Tally leaked, reclaimed;
+  std::vector<JudgedProcess> processes;
+  size_t processes_left_out = 0;  // By --only and --skip.
+  Tally garbage;                  // Reclaimed from regions, and of no site: it is not a loss.
   uint64_t released_pages = 0;
   std::vector<Site> sites;                  // Some have no losses.
   std::map<size_t, Structure> structures;   // By the site of their heads.
@@ -61,14 +87,18 @@ struct Findings {
   std::vector<Region> regions;
   std::map<std::string, ReferenceCounts> references;
   std::vector<std::string> notes;
-  std::optional<Base> base;  // If set, the tallies above are increases over the base report.
+  std::optional<Base> base;  // If set, the losses are increases over the base report.
 
-  // The sites that have losses, worst first.
-  std::vector<size_t> RankSites() const;
-  bool HasLosses() const { return !leaked.empty() || !RankSites().empty(); }
+  // Conclude derives these from the above.
+  Losses total;
+  std::vector<size_t> ranked_sites;   // Those with losses, worst first.
+  std::vector<Finding> groups;        // Worst first.
+  std::vector<Growth> growth_groups;  // By own frame and root, each with its fastest site.
 
-  // Leaves only what was lost since `earlier`.
-  void SubtractBase(const Findings& earlier);
+  void Conclude();
+
+  Tally reclaimed() const { return total.reclaimed + garbage; }
+  std::vector<uint64_t> PidsOf(const Finding& finding) const;  // Ascending.
 };
 
 }  // namespace tidemark::cli

@@ -1,91 +1,28 @@
 #include "cli/report/json_input.h"
 
-#include <nlohmann/json.hpp>
+#include <bit>
 #include <optional>
-#include <string_view>
 
 #include "cli/error.h"
+#include "cli/report/json_document.h"
 
 namespace tidemark::cli {
+
 namespace {
 
-using Json = nlohmann::json;
-
-constexpr size_t kMaxDepth = 16;
-constexpr size_t kMaxValues = 32'000'000;
-constexpr size_t kMaxStringBytes = 65536;
-constexpr size_t kMaxCauseBytes = 200;  // The parser quotes a whole token.
-
-// Checks the limits in a first pass that builds no tree, so that an oversized document is refused
-// before it takes memory.
-class LimitCheck final : public nlohmann::json_sax<Json> {
- public:
-  explicit LimitCheck(std::string_view text) : text_(text) {}
-
-  bool null() override { return CountValue(); }
-  bool boolean(bool) override { return CountValue(); }
-  bool number_integer(int64_t) override { return CountValue(); }
-  bool number_unsigned(uint64_t) override { return CountValue(); }
-  bool number_float(double, const std::string&) override { return CountValue(); }
-  bool binary(binary_t&) override { return CountValue(); }
-  bool key(std::string& text) override { return string(text); }
-  bool start_object(size_t) override { return Enter(); }
-  bool start_array(size_t) override { return Enter(); }
-  bool end_object() override { return Leave(); }
-  bool end_array() override { return Leave(); }
-
-  bool string(std::string& text) override {
-    if (text.size() > kMaxStringBytes) Refuse(kMaxStringBytes, "bytes in a string");
-    return CountValue();
-  }
-
-  bool parse_error(size_t position, const std::string&, const Json::exception& error) override {
-    if (text_.find_first_not_of(" \t\r\n") == text_.npos) throw Error("it is empty");
-    if (text_.find('\0') != text_.npos) {
-      throw Error("it holds zero bytes, as UTF-16 and compressed files do; save it as plain UTF-8");
-    }
-    if (position > text_.size()) {
-      throw Error("it is cut short after " + std::to_string(text_.size()) + " bytes");
-    }
-    const std::string what = error.what();  // Starts with the exception's id, in brackets.
-    throw Error("invalid JSON at byte " + std::to_string(position) + ": " +
-                what.substr(what.find(' ') + 1, kMaxCauseBytes));
-  }
-
- private:
-  [[noreturn]] static void Refuse(size_t limit, const char* unit) {
-    throw Error("beyond the limit of " + std::to_string(limit) + " " + unit);
-  }
-
-  bool CountValue() {
-    if (++values_ > kMaxValues) Refuse(kMaxValues, "values");
-    return true;
-  }
-
-  bool Enter() {
-    if (++depth_ > kMaxDepth) Refuse(kMaxDepth, "levels of nesting");
-    return CountValue();
-  }
-
-  bool Leave() {
-    --depth_;
-    return true;
-  }
-
-  std::string_view text_;
-  size_t depth_ = 0;
-  size_t values_ = 0;
-};
+constexpr JsonNode kAbsentNode;
 
 // The path of `target`, as in ".sites[3].id". Searching for it only after an error saves storing a
 // path in every value.
-std::optional<std::string> PathTo(const Json& target, const Json& from) {
+std::optional<std::string> PathTo(const JsonNode& target, const JsonNode& from,
+                                  const JsonDocument& document) {
   if (&from == &target) return "";
-  if (!from.is_structured()) return std::nullopt;
-  for (const auto& item : from.items()) {
-    if (const auto rest = PathTo(target, item.value())) {
-      return (from.is_array() ? "[" + item.key() + "]" : "." + item.key()) + *rest;
-    }
+  if (from.kind != JsonNode::kList && from.kind != JsonNode::kObject) return std::nullopt;
+  for (size_t i = 0; i < from.size; ++i) {
+    const auto rest = PathTo(target, document.Child(from, i), document);
+    if (!rest) continue;
+    if (from.kind == JsonNode::kList) return "[" + std::to_string(i) + "]" + *rest;
+    return "." + std::string(document.Text(document.Child(from, i - 1))) + *rest;
   }
   return std::nullopt;
 }
@@ -93,68 +30,85 @@ std::optional<std::string> PathTo(const Json& target, const Json& from) {
 }  // namespace
 
 void JsonValue::Parse(const std::string& text, const std::function<void(const JsonValue&)>& read) {
-  LimitCheck check(text);
-  Json::sax_parse(text, &check);
-  const Json root = Json::parse(text);
-  read(JsonValue(root, root));
+  const JsonDocument document = ParseJsonDocument(text);
+  read(JsonValue(document.root, document));
 }
 
-bool JsonValue::Has(const char* key) const { return value_->contains(key); }
+bool JsonValue::Has(const char* key) const { return document_->Find(*node_, key) != nullptr; }
 
 JsonValue JsonValue::operator[](const char* key) const {
-  if (!value_->is_object()) Reject("expected an object");
-  const auto found = value_->find(key);
-  if (found == value_->end()) Reject(std::string("the key '") + key + "' is missing");
-  return {*found, *root_};
+  if (IsAbsent()) return *this;
+  if (node_->kind != JsonNode::kObject) Reject("expected an object");
+  const JsonNode* found = document_->Find(*node_, key);
+  if (found == nullptr) Reject(std::string("the key '") + key + "' is missing");
+  return {*found, *document_};
+}
+
+JsonValue JsonValue::Optional(const char* key) const {
+  if (node_->kind != JsonNode::kObject && !IsAbsent()) Reject("expected an object");
+  const JsonNode* found = document_->Find(*node_, key);
+  return {found == nullptr || found->kind == JsonNode::kNull ? kAbsentNode : *found, *document_};
 }
 
 JsonValue JsonValue::At(size_t index) const {
-  if (index >= Size(kMaxValues)) Reject("too few entries");
-  return {(*value_)[index], *root_};
+  if (index >= Size()) Reject("too few entries");
+  return {document_->Child(*node_, index), *document_};
 }
 
 size_t JsonValue::Size(size_t limit) const {
-  if (!value_->is_array()) Reject("expected a list");
-  if (value_->size() > limit) Reject("beyond the limit of " + std::to_string(limit) + " entries");
-  return value_->size();
+  if (!IsList() && !IsAbsent()) Reject("expected a list");
+  if (node_->size > limit) Reject("beyond the limit of " + std::to_string(limit) + " entries");
+  return node_->size;
 }
 
 void JsonValue::ForEachKey(
     const std::function<void(const std::string&, const JsonValue&)>& visit) const {
-  if (!value_->is_object()) Reject("expected an object");
-  for (const auto& item : value_->items()) visit(item.key(), {item.value(), *root_});
+  if (node_->kind != JsonNode::kObject && !IsAbsent()) Reject("expected an object");
+  for (size_t i = 0; i < node_->size; i += 2) {
+    visit(std::string(document_->Text(document_->Child(*node_, i))),
+          {document_->Child(*node_, i + 1), *document_});
+  }
 }
 
-bool JsonValue::IsNull() const { return value_->is_null(); }
+bool JsonValue::IsAbsent() const { return node_->kind == JsonNode::kAbsent; }
+
+bool JsonValue::IsList() const { return node_->kind == JsonNode::kList; }
 
 bool JsonValue::Boolean() const {
-  if (!value_->is_boolean()) Reject("expected true or false");
-  return value_->get<bool>();
+  if (node_->kind != JsonNode::kBoolean && !IsAbsent()) Reject("expected true or false");
+  return node_->value != 0;
 }
 
 uint64_t JsonValue::Unsigned() const {
-  if (!value_->is_number_unsigned()) Reject("expected a whole number, zero or more");
-  return value_->get<uint64_t>();
+  if (node_->kind != JsonNode::kUnsigned && !IsAbsent()) {
+    Reject("expected a whole number, zero or more");
+  }
+  return node_->value;
 }
 
 int64_t JsonValue::Signed() const {
-  if (!value_->is_number_integer()) Reject("expected a whole number");
-  if (value_->is_number_unsigned() && Unsigned() > INT64_MAX) Reject("too large");
-  return value_->get<int64_t>();
+  if (node_->kind == JsonNode::kUnsigned) {
+    if (node_->value > INT64_MAX) Reject("too large");
+  } else if (node_->kind != JsonNode::kSigned && !IsAbsent()) {
+    Reject("expected a whole number");
+  }
+  return static_cast<int64_t>(node_->value);
 }
 
 double JsonValue::Real() const {
-  if (!value_->is_number()) Reject("expected a number");
-  return value_->get<double>();
+  if (node_->kind == JsonNode::kReal) return std::bit_cast<double>(node_->value);
+  if (node_->kind == JsonNode::kSigned) return static_cast<double>(Signed());
+  if (node_->kind != JsonNode::kUnsigned && !IsAbsent()) Reject("expected a number");
+  return static_cast<double>(node_->value);
 }
 
-const std::string& JsonValue::String() const {
-  if (!value_->is_string()) Reject("expected a string");
-  return value_->get_ref<const std::string&>();
+std::string JsonValue::String() const {
+  if (node_->kind != JsonNode::kString && !IsAbsent()) Reject("expected a string");
+  return std::string(document_->Text(*node_));
 }
 
 void JsonValue::Reject(const std::string& problem) const {
-  const std::string path = PathTo(*value_, *root_).value_or("");
+  const std::string path = PathTo(*node_, document_->root, *document_).value_or("");
   throw Error(path.empty() ? problem : path.substr(path[0] == '.' ? 1 : 0) + ": " + problem);
 }
 

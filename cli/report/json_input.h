@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 namespace tidemark::cli {
+
+struct JsonDocument;
+struct JsonNode;
 
 // A value in a JSON document. Asking for a key that it lacks, or a type that it does not have,
 // throws an Error that says where, as in "sites[3].id: expected a number".
@@ -17,25 +19,29 @@ class JsonValue {
 
   bool Has(const char* key) const;
   JsonValue operator[](const char* key) const;
+  // If the key is missing or null, gives an absent value. That reads as zero, false or empty, and
+  // so do all its keys.
+  JsonValue Optional(const char* key) const;
   JsonValue At(size_t index) const;
-  size_t Size(size_t limit) const;  // Of an array.
+  size_t Size(size_t limit = SIZE_MAX) const;  // Of a list.
   void ForEachKey(const std::function<void(const std::string&, const JsonValue&)>& visit) const;
 
-  bool IsNull() const;
+  bool IsAbsent() const;
+  bool IsList() const;
   bool Boolean() const;
   uint64_t Unsigned() const;
   int64_t Signed() const;
   double Real() const;
-  const std::string& String() const;
+  std::string String() const;
 
   [[noreturn]] void Reject(const std::string& problem) const;
 
  private:
-  JsonValue(const nlohmann::json& value, const nlohmann::json& root)
-      : value_(&value), root_(&root) {}
+  JsonValue(const JsonNode& node, const JsonDocument& document)
+      : node_(&node), document_(&document) {}
 
-  const nlohmann::json* value_;
-  const nlohmann::json* root_;
+  const JsonNode* node_;
+  const JsonDocument* document_;
 };
 
 }  // namespace tidemark::cli

@@ -1,189 +1,115 @@
 #include "cli/report/report.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/escaping.h>
-#include <absl/strings/numbers.h>
+#include <functional>
 
 #include "cli/error.h"
 #include "cli/files.h"
 #include "cli/report/json_input.h"
+#include "cli/report/report_values.h"
+#include "cli/report/site_reader.h"
 #include "cli/text.h"
 
 namespace tidemark::cli {
 namespace {
 
-constexpr uint64_t kNewestFormat = 1;
-constexpr size_t kMaxEntries = 4'000'000;
-constexpr size_t kMaxFrames = 1024;
+constexpr uint64_t kNewestFormat = 2;
+constexpr size_t kMaxPathSites = 1024;
 constexpr size_t kMaxHistogramEntries = 64;
 constexpr double kMaxBytesPerSecond = 1e18;
 
-template <typename Read>
-auto ReadList(const JsonValue& list, Read read, size_t limit = kMaxEntries) {
-  std::vector<decltype(read(list))> entries;
-  for (size_t i = 0, size = list.Size(limit); i < size; ++i) entries.push_back(read(list.At(i)));
-  return entries;
-}
-
-bool IsHexadecimal(const std::string& text) {
-  return text.size() % 2 == 0 && std::all_of(text.begin(), text.end(), absl::ascii_isxdigit);
-}
-
-// Undoes the file's %XX escapes.
-std::string ReadBytes(const JsonValue& value) {
-  const std::string& text = value.String();
-  std::string bytes;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '%') {
-      bytes += text[at];
-      continue;
-    }
-    const std::string digits = text.substr(at + 1, 2);
-    if (digits.empty() || !IsHexadecimal(digits)) value.Reject("expected two digits after %");
-    bytes += absl::HexStringToBytes(digits);
-    at += 2;
-  }
-  return bytes;
-}
-
-std::string ReadText(const JsonValue& value) { return Printable(ReadBytes(value)); }
-
-uint64_t ReadHexadecimal(const JsonValue& value) {
-  uint64_t number = 0;
-  if (!absl::SimpleHexAtoi(value.String(), &number)) value.Reject("expected a hexadecimal address");
-  return number;
-}
-
-Tally ReadTally(const JsonValue& value) {
-  return {value["blocks"].Unsigned(), value["bytes"].Unsigned()};
+uint64_t CountAt(const JsonValue& object, const char* key) {
+  return object.Optional(key).Unsigned();
 }
 
 Scan ReadScan(const JsonValue& value) {
-  return {value["at_ms"].Unsigned(),        value["pause_us"].Unsigned(),
-          value["duration_us"].Unsigned(),  value["heap_bytes"].Unsigned(),
-          value["leaked_bytes"].Unsigned(), value["reclaimed_bytes"].Unsigned()};
+  return {CountAt(value, "at_ms"),        CountAt(value, "pause_us"),
+          CountAt(value, "duration_us"),  CountAt(value, "heap_bytes"),
+          CountAt(value, "leaked_bytes"), CountAt(value, "reclaimed_bytes")};
 }
 
-Process ReadProcess(const JsonValue& value) {
+Process ReadProcess(const JsonValue& root) {
+  const JsonValue value = root["process"];
   Process process;
   process.pid = value["pid"].Unsigned();
   if (value.Has("first_pid")) process.first_pid = value["first_pid"].Unsigned();
-  process.executable = ReadText(value["executable"]);
-  process.started_unix_ms = value["started_unix_ms"].Unsigned();
-  process.uptime_ms = value["uptime_ms"].Unsigned();
-  process.leaks = ReadText(value["leaks"]);
-  process.exited = value["exited"].Boolean();
+  process.executable = ReadText(value.Optional("executable"));
+  process.started_unix_ms = CountAt(value, "started_unix_ms");
+  process.uptime_ms = CountAt(value, "uptime_ms");
+  process.leaks = ReadText(value.Optional("leaks"));
+  process.exited = value.Optional("exited").Boolean();
+  process.forked_from = ReadList(value.Optional("forked_from"), std::mem_fn(&JsonValue::Unsigned));
+  process.interval_ms = CountAt(value, "interval_ms");
+  process.skip_children_ms = CountAt(value, "skip_children_ms");
+  process.dropped_reports = CountAt(value, "dropped_reports");
+  process.scans = ReadList(root.Optional("scans"), ReadScan);
+  if (root.Has("unchecked")) process.unchecked = ReadText(root["unchecked"]);
   return process;
-}
-
-Module ReadModule(const JsonValue& value) {
-  const JsonValue build_id = value["build_id"];
-  if (!IsHexadecimal(build_id.String())) build_id.Reject("expected pairs of hexadecimal digits");
-  return {ReadBytes(value["path"]), absl::AsciiStrToLower(build_id.String()),
-          value["size"].Unsigned(), value["mtime"].Signed()};
 }
 
 Cycles ReadCycles(const JsonValue& value) {
   Cycles cycles;
-  cycles.young = value["young"].Unsigned();
-  cycles.full = value["full"].Unsigned();
-  cycles.cancelled = value["cancelled"].Unsigned();
-  cycles.pause_max_us = value["pause_max_us"].Unsigned();
-  cycles.marking = ReadText(value["marking"]);
-  cycles.pause_histogram =
-      ReadList(value["pause_histogram"], std::mem_fn(&JsonValue::Unsigned), kMaxHistogramEntries);
-  value["phase_us"].ForEachKey([&](const std::string& phase, const JsonValue& time) {
+  cycles.young = CountAt(value, "young");
+  cycles.full = CountAt(value, "full");
+  cycles.cancelled = CountAt(value, "cancelled");
+  cycles.pause_max_us = CountAt(value, "pause_max_us");
+  if (value.Has("marking")) cycles.marking = ReadText(value["marking"]);
+  cycles.pause_histogram = ReadList(value.Optional("pause_histogram"),
+                                    std::mem_fn(&JsonValue::Unsigned), kMaxHistogramEntries);
+  value.Optional("phase_us").ForEachKey([&](const std::string& phase, const JsonValue& time) {
     cycles.phase_us[Printable(phase)] = time.Unsigned();
   });
   return cycles;
 }
 
 // Fills in a Report, and checks that every site and module that it refers to exists.
-class Reader {
+class ReportReader {
  public:
-  explicit Reader(Report& report) : report_(report) {}
+  ReportReader(const JsonValue& root, Report& report)
+      : root_(root), report_(report), sites_(report) {}
 
-  void Read(const JsonValue& root) {
-    report_.process = ReadProcess(root["process"]);
-    report_.process.scans = ReadList(root["scans"], ReadScan);
-    report_.leaked = ReadTally(root["leaked"]);
-    report_.reclaimed = ReadTally(root["reclaimed"]);
-    report_.released_pages = root["reclaimed"]["pages"].Unsigned();
-    report_.modules = ReadList(root["modules"], ReadModule);
-    report_.sites = ReadEach(root["sites"], &Reader::ReadSite);
-    report_.structures = ReadEach(root["structures"], &Reader::ReadStructure);
-    report_.growing = ReadEach(root["growing"], &Reader::ReadGrowth);
-    report_.pages = ReadEach(root["pages"], &Reader::ReadPage);
-    report_.cycles = ReadCycles(root["cycles"]);
-    report_.regions = ReadEach(root["regions"], &Reader::ReadRegion);
+  void Read() {
+    report_.process = ReadProcess(root_);
+    report_.suppressions = ReadBytes(root_.Optional("suppressions"));
+    report_.leaked = ReadTally(root_.Optional("leaked"));
+    report_.reclaimed = ReadTally(root_.Optional("reclaimed"));
+    report_.released_pages = CountAt(root_.Optional("reclaimed"), "pages");
+    sites_.Read(root_, SiteReader::kStacksAndLosses);
+    report_.structures = ReadEach(root_.Optional("structures"), &ReportReader::ReadStructure);
+    report_.growing = ReadEach(root_.Optional("growing"), &ReportReader::ReadGrowth);
+    report_.pages = ReadEach(root_.Optional("pages"), &ReportReader::ReadPage);
+    report_.cycles = ReadCycles(root_.Optional("cycles"));
+    report_.regions = ReadEach(root_.Optional("regions"), &ReportReader::ReadRegion);
     for (const char* strength : kReferenceStrengths) {
-      const JsonValue counts = root["references"][strength];
-      report_.references[strength] = {counts["encountered"].Unsigned(),
-                                      counts["discovered"].Unsigned(),
-                                      counts["cleared"].Unsigned()};
+      const JsonValue counts = root_.Optional("references").Optional(strength);
+      report_.references[strength] = {CountAt(counts, "encountered"), CountAt(counts, "discovered"),
+                                      CountAt(counts, "cleared")};
     }
-    report_.notes = ReadList(root["notes"], ReadText);
-  }
-
-  void ReadStacks(const JsonValue& root) {
-    report_.modules = ReadList(root["modules"], ReadModule);
-    report_.sites = ReadEach(root["sites"], &Reader::ReadStack);
+    report_.notes = ReadList(root_.Optional("notes"), ReadText);
   }
 
  private:
   template <typename Entry>
-  std::vector<Entry> ReadEach(const JsonValue& list, Entry (Reader::*read)(const JsonValue&),
-                              size_t limit = kMaxEntries) {
+  std::vector<Entry> ReadEach(const JsonValue& list, Entry (ReportReader::*read)(const JsonValue&),
+                              size_t limit = SIZE_MAX) {
     return ReadList(list, std::bind_front(read, this), limit);
   }
 
-  Address ReadAddress(const JsonValue& value) {
-    const int64_t module = value.At(0).Signed();
-    if (module < -1 || module >= std::ssize(report_.modules)) value.Reject("no such module");
-    return {module < 0 ? std::nullopt : std::optional<size_t>(module),
-            ReadHexadecimal(value.At(1))};
-  }
-
-  Report::Site ReadStack(const JsonValue& value) {
-    Report::Site site{};
-    site.id = value["id"].Unsigned();
-    if (!position_of_id_.emplace(site.id, position_of_id_.size()).second) {
-      value["id"].Reject("another site has this id");
-    }
-    site.frames = ReadEach(value["frames"], &Reader::ReadAddress, kMaxFrames);
-    return site;
-  }
-
-  Report::Site ReadSite(const JsonValue& value) {
-    Report::Site site = ReadStack(value);
-    site.leaked = ReadTally(value["leaked"]);
-    site.reclaimed = ReadTally(value["reclaimed"]);
-    site.first_seen_ms = value["first_seen_ms"].Unsigned();
-    site.last_seen_ms = value["last_seen_ms"].Unsigned();
-    site.first_seen_bytes = value["first_seen_bytes"].Unsigned();
-    site.hides_pointers = value["hides_pointers"].Boolean();
-    return site;
-  }
-
-  size_t ReadSiteId(const JsonValue& value) {
-    const auto found = position_of_id_.find(value.Unsigned());
-    if (found == position_of_id_.end()) value.Reject("no such site");
-    return found->second;
-  }
+  size_t ReadSiteId(const JsonValue& value) { return sites_.ReadSiteId(value); }
 
   Report::Member ReadMember(const JsonValue& value) {
     return {ReadSiteId(value["site"]), ReadTally(value)};
   }
 
   Report::Structure ReadStructure(const JsonValue& value) {
-    return {ReadSiteId(value["site"]), ReadTally(value["heads"]), value["cycle"].Boolean(),
-            ReadEach(value["members"], &Reader::ReadMember)};
+    return {ReadSiteId(value["site"]), ReadTally(value["heads"]), value.Optional("cycle").Boolean(),
+            value.Optional("inherited").Boolean(),
+            ReadEach(value.Optional("members"), &ReportReader::ReadMember)};
   }
 
   Report::Root ReadRoot(const JsonValue& value) {
     Report::Root root;
     root.kind = ReadText(value["kind"]);
-    if (root.kind == "global") root.at = ReadAddress(value["at"]);
+    if (root.kind == "global") root.at = sites_.ReadAddress(value["at"]);
     if (root.kind == "thread") root.tid = value["tid"].Unsigned();
     if (root.kind == "mapping") root.at.value = ReadHexadecimal(value["address"]);
     return root;
@@ -193,30 +119,56 @@ class Reader {
     const double rate = value["bytes_per_second"].Real();
     if (rate < 0 || rate > kMaxBytesPerSecond) value["bytes_per_second"].Reject("out of range");
     return {ReadSiteId(value["site"]), ReadTally(value), rate, ReadRoot(value["root"]),
-            ReadEach(value["path"], &Reader::ReadSiteId, kMaxFrames)};
+            ReadEach(value.Optional("path"), &ReportReader::ReadSiteId, kMaxPathSites)};
+  }
+
+  Page::Share ReadShare(const JsonValue& value) {
+    return {ReadSiteId(value.At(0)), value.At(1).Unsigned(), value.At(2).Unsigned()};
+  }
+
+  // Format 1 only names a page's sites. Its bytes are divided as the sites' own losses are.
+  std::vector<Page::Share> EstimateShares(const Page& page, const std::vector<size_t>& sites) {
+    uint64_t leaked = 0, reclaimed = 0;
+    for (size_t site : sites) {
+      leaked = Plus(leaked, report_.sites[site].leaked.weight());
+      reclaimed = Plus(reclaimed, report_.sites[site].reclaimed.weight());
+    }
+    std::vector<Page::Share> shares;
+    shares.reserve(sites.size());
+    for (size_t site : sites) {
+      const Report::Site& losses = report_.sites[site];
+      shares.push_back({site, Portion(page.leaked_bytes, losses.leaked.weight(), leaked),
+                        Portion(page.reclaimed_bytes, losses.reclaimed.weight(), reclaimed)});
+    }
+    return shares;
   }
 
   Page ReadPage(const JsonValue& value) {
-    const JsonValue region = value["region"];
-    return {.pid = report_.process.pid,
-            .address = ReadHexadecimal(value["address"]),
-            .size = value["size"].Unsigned(),
-            .type = ReadText(value["type"]),
-            .region = region.IsNull() ? std::nullopt : std::optional(ReadText(region)),
-            .live_bytes = value["live_bytes"].Unsigned(),
-            .leaked_bytes = value["leaked_bytes"].Unsigned(),
-            .reclaimed_bytes = value["reclaimed_bytes"].Unsigned(),
-            .released = value["released"].Boolean(),
-            .sites = ReadEach(value["sites"], &Reader::ReadSiteId)};
+    const JsonValue region = value.Optional("region");
+    Page page = {.pid = report_.process.pid,
+                 .address = ReadHexadecimal(value["address"]),
+                 .size = value["size"].Unsigned(),
+                 .type = ReadText(value["type"]),
+                 .region = region.IsAbsent() ? std::nullopt : std::optional(ReadText(region)),
+                 .live_bytes = CountAt(value, "live_bytes"),
+                 .leaked_bytes = CountAt(value, "leaked_bytes"),
+                 .reclaimed_bytes = CountAt(value, "reclaimed_bytes"),
+                 .released = value.Optional("released").Boolean(),
+                 .shares = ReadEach(value.Optional("shares"), &ReportReader::ReadShare)};
+    if (value.Has("sites")) {
+      page.shares = EstimateShares(page, ReadEach(value["sites"], &ReportReader::ReadSiteId));
+    }
+    return page;
   }
 
   Region ReadRegion(const JsonValue& value) {
-    return {report_.process.pid, ReadText(value["name"]), value["limit_bytes"].Unsigned(),
-            value["live_bytes"].Unsigned(), value["reclaimed_bytes"].Unsigned()};
+    return {report_.process.pid, ReadText(value["name"]), CountAt(value, "limit_bytes"),
+            CountAt(value, "live_bytes"), CountAt(value, "reclaimed_bytes")};
   }
 
+  JsonValue root_;
   Report& report_;
-  std::map<uint64_t, size_t> position_of_id_;
+  SiteReader sites_;
 };
 
 void CheckFormat(const JsonValue& root) {
@@ -239,7 +191,7 @@ Report ParseReport(const std::string& name, const std::string& contents) {
   try {
     JsonValue::Parse(contents, [&](const JsonValue& root) {
       CheckFormat(root);
-      Reader(report).Read(root);
+      ReportReader(root, report).Read();
     });
   } catch (const Error& error) {
     throw Error(name + ": not a valid report: " + error.what());
@@ -250,8 +202,10 @@ Report ParseReport(const std::string& name, const std::string& contents) {
 
 Report ReadStacks(const std::string& path) {
   Report report;
-  JsonValue::Parse(ReadFile(path, kMaxReportBytes),
-                   [&](const JsonValue& root) { Reader(report).ReadStacks(root); });
+  JsonValue::Parse(ReadFile(path, kMaxReportBytes), [&](const JsonValue& root) {
+    SiteReader(report).Read(root, SiteReader::kStacksOnly);
+    report.suppressions = ReadBytes(root.Optional("suppressions"));
+  });
   return report;
 }
 

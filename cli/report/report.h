@@ -1,42 +1,22 @@
 #ifndef TIDEMARK_CLI_REPORT_REPORT_H_
 #define TIDEMARK_CLI_REPORT_REPORT_H_
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-// A parsed report file, as docs/report-format.md describes it, with two differences: sites are
-// referred to by index, not by id, and every string but a module's path has been through Printable.
+#include "cli/report/allocator.h"
+#include "cli/report/tally.h"
+
+// A parsed report file of any format, as docs/report-format.md describes format 2. The differences:
+// sites are referred to by index and not by id, the pieces of a stack are joined, and every string
+// but a module's path and the suppressions has been through Printable.
 namespace tidemark::cli {
 
-inline constexpr size_t kMaxReportBytes = size_t{256} << 20;
-
-// Saturating arithmetic, so that overflow cannot make a large leak look small.
-inline uint64_t Plus(uint64_t a, uint64_t b) {
-  return a + std::min(b, std::numeric_limits<uint64_t>::max() - a);
-}
-inline uint64_t Minus(uint64_t a, uint64_t b) { return a - std::min(a, b); }
-
-struct Tally {
-  uint64_t blocks = 0;
-  uint64_t bytes = 0;
-
-  bool empty() const { return blocks == 0 && bytes == 0; }
-  Tally operator+(Tally other) const {
-    return {Plus(blocks, other.blocks), Plus(bytes, other.bytes)};
-  }
-  Tally operator-(Tally other) const {
-    return {Minus(blocks, other.blocks), Minus(bytes, other.bytes)};
-  }
-  Tally& operator+=(Tally other) { return *this = *this + other; }
-  Tally& operator-=(Tally other) { return *this = *this - other; }
-  Tally AtMost(Tally limit) const { return *this - (*this - limit); }
-};
+inline constexpr size_t kMaxReportBytes = size_t{1} << 30;
 
 struct Scan {
   uint64_t at_ms, pause_us, duration_us, heap_bytes, leaked_bytes, reclaimed_bytes;
@@ -52,6 +32,11 @@ struct Process {
   std::string leaks;
   bool exited = false;
   std::vector<Scan> scans;
+  std::vector<uint64_t> forked_from;
+  uint64_t interval_ms = 0;  // Zero if the report does not say.
+  uint64_t skip_children_ms = 0;
+  uint64_t dropped_reports = 0;
+  std::optional<std::string> unchecked;
 };
 
 struct Module {
@@ -67,12 +52,23 @@ struct Address {
 };
 
 struct Page {
+  struct Share {
+    size_t site;
+    uint64_t leaked_bytes, reclaimed_bytes;
+
+    uint64_t lost_bytes() const { return Plus(leaked_bytes, reclaimed_bytes); }
+  };
+
   uint64_t pid, address, size;
   std::string type;
   std::optional<std::string> region;
   uint64_t live_bytes, leaked_bytes, reclaimed_bytes;
   bool released;
-  std::vector<size_t> sites;
+  std::vector<Share> shares;
+  // Taken out of `leaked_bytes`: suppressed, lost before the base, or counted in another process.
+  uint64_t uncounted_bytes = 0;
+
+  uint64_t lost_bytes() const { return Plus(leaked_bytes, reclaimed_bytes); }
 };
 
 struct Cycles {
@@ -96,11 +92,16 @@ struct ReferenceCounts {
 
 struct Report {
   struct Site {
-    uint64_t id;
-    std::vector<Address> frames;
+    uint64_t id = 0;
+    std::vector<uint32_t> stack;  // Indexes into the report's `frames`, innermost first.
+    std::vector<Address> frames;  // Always empty. Only Symbolizer::NameStacks still names it.
+    Allocator allocator = Allocator::kUnknown;
+    bool cut = false;
+    bool hides_pointers = false;
     Tally leaked, reclaimed;
-    uint64_t first_seen_ms, last_seen_ms, first_seen_bytes;
-    bool hides_pointers;
+    Tally inherited;  // The part of both that was allocated before the fork.
+    uint64_t first_seen_ms = 0, last_seen_ms = 0, first_seen_bytes = 0;
+    uint64_t times_grown = 0;  // Zero if the report does not say.
   };
   struct Member {
     size_t site;
@@ -110,6 +111,7 @@ struct Report {
     size_t site;
     Tally heads;
     bool cycle;
+    bool inherited;
     std::vector<Member> members;
   };
   struct Root {
@@ -126,9 +128,11 @@ struct Report {
   };
 
   Process process;
+  std::string suppressions;
   Tally leaked, reclaimed;
   uint64_t released_pages = 0;
   std::vector<Module> modules;
+  std::vector<Address> frames;
   std::vector<Site> sites;
   std::vector<Structure> structures;
   std::vector<Growth> growing;
@@ -142,7 +146,7 @@ struct Report {
 // These throw an Error that names the file and the cause.
 Report ParseReport(const std::string& name, const std::string& contents);
 Report ReadReport(const std::string& path);
-// Reads only `modules`, and the ids and frames of `sites`. That is all that the library sends to
+// Reads only the stacks of the sites, and `suppressions`. That is all that the library sends to
 // `tidemark unsuppressed`.
 Report ReadStacks(const std::string& path);
 

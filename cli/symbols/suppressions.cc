@@ -35,18 +35,18 @@ absl::string_view WithoutComment(absl::string_view line) {
 
 }  // namespace
 
-Suppressions Suppressions::Parse(const std::string& name, const std::string& contents) {
+void Suppressions::AddLines(const std::string& name, const std::string& contents,
+                            const std::function<void(const std::string&)>& complain) {
   if (contents.find('\0') != std::string::npos) {
-    throw Error(name + ": it holds zero bytes, as UTF-16 does; save it as UTF-8");
+    return complain(name + ": it holds zero bytes, as UTF-16 does; save it as UTF-8");
   }
   const std::string text = absl::StrReplaceAll(
       contents, {{kByteOrderMark, ""}, {kNoBreakSpace, " "}, {"\r\n", "\n"}, {"\r", "\n"}});
-  Suppressions suppressions;
   int number = 0;
   for (absl::string_view line : absl::StrSplit(text, '\n')) {
     ++number;
     const auto refuse = [&](const std::string& problem) {
-      throw Error(absl::StrCat(name, ":", number, ": ", problem));
+      complain(absl::StrCat(name, ":", number, ": ", problem));
     };
     line = absl::StripAsciiWhitespace(WithoutComment(line));
     if (line.empty()) continue;
@@ -55,17 +55,21 @@ Suppressions Suppressions::Parse(const std::string& name, const std::string& con
     const absl::string_view pattern = absl::StripAsciiWhitespace(parts.second);
     if (absl::StripAsciiWhitespace(parts.first) != "leak" || pattern.empty()) {
       refuse(absl::StrCat("expected leak:PATTERN, found '", line.substr(0, 100), "'"));
-    }
-    if (pattern.size() > kMaxPatternBytes) {
+    } else if (pattern.size() > kMaxPatternBytes) {
       refuse(absl::StrCat("beyond the limit of ", kMaxPatternBytes, " bytes in a pattern"));
+    } else if (patterns_.size() == kMaxPatterns) {
+      return refuse(absl::StrCat("beyond the limit of ", kMaxPatterns, " patterns"));
+    } else {
+      // Frame names have been through Printable, so the pattern must be escaped alike.
+      const std::string printable = Printable(std::string{pattern});
+      patterns_.push_back({printable, ToWildcard(printable)});
     }
-    if (suppressions.patterns_.size() == kMaxPatterns) {
-      refuse(absl::StrCat("beyond the limit of ", kMaxPatterns, " patterns"));
-    }
-    // Frame names have been through Printable, so the pattern must be escaped alike.
-    const std::string printable = Printable(std::string{pattern});
-    suppressions.patterns_.push_back({printable, ToWildcard(printable)});
   }
+}
+
+Suppressions Suppressions::Parse(const std::string& name, const std::string& contents) {
+  Suppressions suppressions;
+  suppressions.AddLines(name, contents, [](const std::string& problem) { throw Error(problem); });
   return suppressions;
 }
 
@@ -73,23 +77,52 @@ Suppressions Suppressions::Read(const std::string& path) {
   return Parse(path, ReadFile(path, kMaxFileBytes));
 }
 
-std::optional<size_t> Suppressions::MatchName(const std::string& name) {
-  if (name.empty()) return std::nullopt;
-  const auto [known, is_new] = matches_.try_emplace(name);
-  for (size_t i = 0; is_new && !known->second && i < patterns_.size(); ++i) {
-    if (fnmatch(patterns_[i].wildcard.c_str(), name.c_str(), 0) == 0) known->second = i;
-  }
-  return known->second;
+Suppressions Suppressions::ParseSkippingBadLines(const std::string& name,
+                                                 const std::string& contents,
+                                                 std::vector<std::string>& notes) {
+  Suppressions suppressions;
+  suppressions.AddLines(name, contents, [&](const std::string& problem) {
+    notes.push_back("Skipped in " + Printable(problem) + ".");
+  });
+  return suppressions;
 }
 
-std::optional<std::string> Suppressions::Match(const Stack& stack) {
-  if (patterns_.empty()) return std::nullopt;
-  for (const Frame* frame : stack) {
-    for (const auto* name : {&frame->function, &frame->full_name, &frame->file, &frame->module}) {
-      if (const auto match = MatchName(*name)) return patterns_[*match].text;
-    }
+const Suppressions::Pattern* Suppressions::MatchName(const std::string& name) {
+  if (name.empty()) return nullptr;
+  const auto [known, is_new] = name_matches_.try_emplace(name);
+  if (!is_new) return known->second;
+  for (const Pattern& pattern : patterns_) {
+    if (fnmatch(pattern.wildcard.c_str(), name.c_str(), 0) == 0) return known->second = &pattern;
   }
-  return std::nullopt;
+  return nullptr;
+}
+
+const Suppressions::Pattern* Suppressions::MatchFrame(const Frame& frame) {
+  const auto [known, is_new] = frame_matches_.try_emplace(&frame);
+  if (!is_new) return known->second;
+  for (const std::string* name : {&frame.function, &frame.full_name, &frame.file, &frame.module}) {
+    if (const Pattern* match = MatchName(*name)) return known->second = match;
+  }
+  for (const std::string& symbol : frame.symbols) {
+    if (const Pattern* match = MatchName(symbol)) return known->second = match;
+  }
+  return nullptr;
+}
+
+// LeakSanitizer's stacks start with its own replacement of the function, which patterns may name.
+const Suppressions::Pattern* Suppressions::MatchAllocator(Allocator allocator) {
+  for (const std::string& name : NamesOf(allocator)) {
+    if (const Pattern* match = MatchName(name)) return match;
+    if (const Pattern* match = MatchName("__interceptor_" + name)) return match;
+  }
+  return nullptr;
+}
+
+std::optional<std::string> Suppressions::Match(const Stack& stack, Allocator allocator) {
+  if (patterns_.empty()) return std::nullopt;
+  const Pattern* match = MatchAllocator(allocator);
+  for (size_t i = 0; match == nullptr && i < stack.size(); ++i) match = MatchFrame(*stack[i]);
+  return match != nullptr ? std::optional(match->text) : std::nullopt;
 }
 
 }  // namespace tidemark::cli

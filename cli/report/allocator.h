@@ -1,0 +1,27 @@
+#ifndef TIDEMARK_CLI_REPORT_ALLOCATOR_H_
+#define TIDEMARK_CLI_REPORT_ALLOCATOR_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tidemark::cli {
+
+// The function that a site called. The values are those of report files.
+enum class Allocator : uint8_t { kUnknown, kMalloc, kCalloc, kRealloc, kAligned, kNew, kNewArray };
+
+// The names that the function may have, the usual one first. Empty if it is unknown.
+inline const std::vector<std::string>& NamesOf(Allocator allocator) {
+  static const std::vector<std::string> names[] = {{},
+                                                   {"malloc"},
+                                                   {"calloc"},
+                                                   {"realloc"},
+                                                   {"memalign", "posix_memalign", "aligned_alloc"},
+                                                   {"operator new(unsigned long)"},
+                                                   {"operator new[](unsigned long)"}};
+  return names[static_cast<size_t>(allocator)];
+}
+
+}  // namespace tidemark::cli
+
+#endif  // TIDEMARK_CLI_REPORT_ALLOCATOR_H_
