@@ -5,7 +5,7 @@ import subprocess
 import unittest
 
 from prometheus_client.parser import text_string_to_metric_families
-from support import FIXTURE, CommandTest, Sample, module, report, site, tally
+from support import FIXTURE, CommandTest, Sample, format_2, module, report, site, tally
 
 SAMPLE = Sample()
 AWKWARD = report([site(1, [[0, "0x10"]])], modules=[module('/a;b "c" \\d\n')])
@@ -19,8 +19,9 @@ class FormatsTest(CommandTest):
             ["go", "tool", "pprof", "-unit=B", *flags, self.write(profile, "leaks.pb.gz")],
             cwd=self.directory, text=True)
 
-    def metrics(self, contents):
-        families = text_string_to_metric_families(self.text(contents, "--format=prometheus"))
+    def metrics(self, contents, *others):
+        families = text_string_to_metric_families(
+            self.text(contents, "--format=prometheus", *self.write_all(others)))
         return [sample for family in families for sample in family.samples]
 
     def test_pprof(self):
@@ -32,13 +33,20 @@ class FormatsTest(CommandTest):
                          rf"7001B +shop::Obtain .*\n +shop::AddLabel \S+:{Sample.line(7001)} "
                          r"\(inline\)\n +shop::Cart<>::Fill")
 
+    def test_pprof_carries_the_verdict_and_the_cut(self):
+        contents = format_2([site(1, [[0, "0x1"]], cut=True)])
+        self.assertIn("Verdict: leaks.", self.pprof(contents, "-comments"))
+        self.assertRegex(self.pprof(contents, "-traces"), r"server.0x1\n +\(stack cut\)")
+
     def test_pprof_is_not_sent_to_a_terminal(self):
         self.assertIn("redirect it", self.on_terminal("report", "--format=pprof", FIXTURE))
 
     def test_folded(self):
         self.assertRegex(self.text(SAMPLE.report(7001), "--format=folded"),
-                         r"^_start;.*;main;shop::Cart<>::Fill;shop::AddLabel;shop::Obtain 7001\n$")
-        self.assertEqual(self.text(AWKWARD, "--format=folded"), 'a:b "c" \\d\\x0a+0x10 100\n')
+                         r"^_start;.*;main;shop::Cart<>::Fill;shop::AddLabel;shop::Obtain 7001\n")
+        self.assertEqual(self.text(AWKWARD, "--format=folded").splitlines(),
+                         ['a:b "c" \\d\\x0a+0x10 100',
+                          "[Verdict: leaks. 100 B in 1 block lost, in 1 finding.] 0"])
 
     def test_prometheus(self):
         values = {(each.name, *each.labels.values()): each.value
@@ -47,6 +55,17 @@ class FormatsTest(CommandTest):
         self.assertEqual(values["tidemark_cycles_total", "server", "young"], 6)
         self.assertEqual(values["tidemark_scan_pause_seconds", "server"], 0.0015)
         self.assertEqual(values["tidemark_scan_timestamp_seconds", "server"], 1700000012)
+
+    def test_prometheus_heaps_are_of_running_processes(self):
+        workers = [format_2([site(1)], {"pid": pid, "exited": False}) for pid in range(1, 151)]
+        stale = format_2([], {"pid": 200, "exited": False, "uptime_ms": 100})
+        for count in 2, 150:
+            samples = self.metrics(format_2(), stale, *workers[:count])
+            [heap] = [each.value for each in samples if each.name == "tidemark_heap_bytes"]
+            self.assertEqual(heap, count * 1052784)
+            self.assertCountEqual([int(each.labels["pid"]) for each in samples
+                                   if each.name == "tidemark_process_heap_bytes"],
+                                  range(1, min(count, 100) + 1))
 
     def test_prometheus_labels_stay_text(self):
         labels = [each.labels.get("function") for each in self.metrics(AWKWARD)]

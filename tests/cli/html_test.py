@@ -2,13 +2,15 @@
 """The HTML report, in headless Chromium."""
 
 import os
+import re
 import shutil
 import unittest
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
-from support import FIXTURE, CommandTest, Sample, module, page, report, site
+from selenium.webdriver.common.keys import Keys
+from support import FIXTURE, CommandTest, Sample, format_2, module, page, report, site, stack, tally
 
 MAP_OPACITY = """
 const copy = new OffscreenCanvas(64, 32).getContext('2d', {willReadFrequently: true});
@@ -44,29 +46,90 @@ class HtmlTest(CommandTest):
     def find(self, selector):
         return self.browser.find_elements(By.CSS_SELECTOR, selector)
 
+    def texts(self, selector):
+        return [each.text for each in self.find(selector) if each.is_displayed()]
+
+    def lit(self):
+        return [each == 255 for each in self.browser.execute_script(MAP_OPACITY, [14, 46])]
+
+    def show_two_pages(self, *flags):
+        pages = [page(n, leaked_bytes=7000, sites=[mark]) for n, mark in enumerate([7001, 7002])]
+        return self.show(Sample().report(7001, 7002, pages=pages), *flags)
+
     def test_every_part_is_there(self):
         shown = self.show(FIXTURE.read_text())
         for part in ["4.0 KiB", "128.0 KiB/s", "thread 4243", "6 young", "parser", "weak 40 12 9",
-                     "Sites that hide pointers", "did not stop in time"]:
+                     "Sites that hide pointers", "did not stop in time", "Verdict: leaks"]:
             self.assertIn(part, shown)
-        self.assertEqual([len(self.find(each)) for each in (".site", "#memory polyline",
-                                                            "#pauses rect")], [3, 3, 2])
-        self.find(".site")[2].click()
-        self.assertIn("A lost cycle", self.find("#detail")[0].text)
+        self.assertEqual([len(self.find(each)) for each in (".finding", "#charts polyline",
+                                                            "#histogram rect")], [2, 4, 3])
+        self.find(".finding")[1].click()
+        self.assertIn("A lost cycle", self.texts("#detail")[0])
+        self.assertIn("pid 4242", self.texts("#detail")[0])
 
-    def test_choosing_a_site_lights_up_its_pages(self):
-        pages = [page(n, leaked_bytes=7000, sites=[mark]) for n, mark in enumerate([7001, 7002])]
-        self.show(Sample().report(7001, 7002, pages=pages))
+    def test_it_agrees_with_the_text(self):
+        contents = format_2([site(n, stack(n % 7, n), size=n * n) for n in range(1, 40)])
+        self.show(contents)
+        text = self.text(contents)
+        self.assertEqual([tuple(row.splitlines()[:2]) for row in self.texts(".finding")],
+                         re.findall(r"(?m)^#\d +(.*)\n +(.*?) in ", text))
+        self.assertEqual(self.texts("#verdict")[0].replace("\n", ". "), text.splitlines()[0])
 
-        def lit():
-            return [each == 255 for each in self.browser.execute_script(MAP_OPACITY, [14, 46])]
-
-        self.assertEqual(lit(), [True, True])
-        self.find(".site")[0].click()
-        self.assertEqual(lit(), [False, True])
-        self.find(".site")[1].click()
-        self.assertEqual(lit(), [True, False])
+    def test_choosing_a_finding_lights_up_its_pages(self):
+        self.show_two_pages()
+        self.assertEqual(self.lit(), [True, True])
+        self.find(".finding")[0].click()
+        self.assertEqual(self.lit(), [False, True])
+        self.find(".finding")[1].click()
+        self.assertEqual(self.lit(), [True, False])
         self.assertIn("shop::AddLabel", self.find(".frame.own")[0].text)
+
+    def test_the_filter_drives_every_panel(self):
+        self.show_two_pages()
+        self.find("#filter")[0].send_keys("addlabel")
+        self.assertEqual(len(self.find(".finding")), 1)
+        self.assertEqual(self.texts("#detail h2"), ["shop::AddLabel"])
+        self.assertEqual(self.lit(), [True, False])
+        self.find("#flame")[0].send_keys(Keys.UP)
+        self.assertEqual(self.texts("#flame-cursor"), ["all that match\n6.8 KiB, 100.0%"])
+        self.find("#filter")[0].send_keys("x")
+        self.assertEqual(self.texts(".finding, #detail, #flame"), [])
+        self.assertIn("No match", self.texts("#findings-caption")[0])
+
+    def test_the_keyboard_reaches_the_map_and_the_flame_graph(self):
+        self.show_two_pages()
+        self.find("#map")[0].send_keys(Keys.RIGHT, Keys.ENTER)
+        self.assertIn("shop::CopyName", self.texts("#map-cursor")[0])
+        self.assertIn("shop::CopyName", self.texts(".finding[aria-pressed=true]")[0])
+        self.show(format_2([site(1, stack(1), 300), site(2, stack(2), 100, cut=True)]))
+        self.find("#flame")[0].send_keys(Keys.DOWN, Keys.RIGHT, Keys.ENTER)
+        self.assertEqual(self.texts("#flame-cursor"), ["(stack cut)\n100 B, 25.0%"])
+        self.assertIn("(stack cut)", self.texts("#detail")[0])
+
+    def test_suppressions_apply_to_the_map(self):
+        self.show_two_pages("--suppressions=" + self.write("leak:AddLabel", "s"))
+        self.find("#map")[0].send_keys(Keys.HOME)
+        self.assertRegex(self.texts("#map-cursor")[0], r"1.0 MiB live, 6.8 KiB not counted$")
+
+    def test_charts_span_their_data(self):
+        scans = [{"at_ms": 30 * 86400_000 + n * 60_000, "heap_bytes": (8 << 30) + n * 1000}
+                 for n in range(1024)]
+        self.show(format_2(scans=scans))
+        [line] = self.find("#charts polyline")
+        self.assertGreater(line.size["width"], 0.8 * self.find("#charts svg")[0].size["width"])
+        self.assertGreater(line.size["height"], 100)
+        labels = self.texts("#charts text")
+        self.assertEqual(len(set(labels)), len(labels))
+        self.assertIn("30 d", labels)
+
+    def test_long_names_fit_a_narrow_screen(self):
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+        self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
+        self.show(FIXTURE.read_text().replace("server", "n" * 200).replace("parser", "r" * 200))
+        self.assertEqual(self.browser.execute_script(
+            "return [document.documentElement, ...document.querySelectorAll('.finding *, #detail')]"
+            ".filter((each) => each.scrollWidth > each.clientWidth).length"), 0)
 
     def test_flame_graph_zooms(self):
         self.show(report([site(1, [[0, "0x1"], [0, "0x2"]], 300), site(2, [[0, "0x3"]], 100)]))
@@ -76,34 +139,41 @@ class HtmlTest(CommandTest):
         webdriver.ActionChains(self.browser).move_to_element_with_offset(
             flame, flame.size["width"] * 0.4, 0).click().perform()
         self.assertEqual(flame.size["height"], 40)
-        self.assertIn("server+0x3", self.find(".site[aria-pressed=true]")[0].text)
+        self.assertIn("server+0x3", self.find(".finding[aria-pressed=true]")[0].text)
 
     def test_names_stay_text(self):
         name = "<!--<script><img src=x onerror=alert(1)>@DATA@"
         contents = report([site(1, [[0, "0x1"]])], modules=[module(name)], notes=["</script>&lt;"])
         contents["process"]["executable"] = contents["regions"][0]["name"] = name
         self.assertIn("</script>&lt;", self.show(contents))
-        self.assertIn(name, self.find(".site")[0].text)
+        self.assertIn(name, self.find(".finding")[0].text)
         self.assertEqual(self.find("img"), [])
 
-    def test_nothing_to_show(self):
-        self.assertIn("No leaks were found", self.show(report(scans=[])))
+    def test_no_panel_is_empty(self):
+        garbage = {**tally(5, 500), "pages": 0}
+        shown = self.show(format_2([], {"leaks": "off"}, scans=[], reclaimed=garbage))
+        self.assertNotIn("No leaks", shown)
+        self.assertEqual(self.texts("section > h2, .bar h2"), [
+            "Verdict: unchecked", "Not checked", "Cycle pauses, by length", "Processes", "Cycles",
+            "Regions, in whole blocks", "References", "Units"])
+        self.assertIn("No leaks", self.show(format_2()))
 
     def test_many_processes_and_a_base(self):
         shown = self.show(report(), str(FIXTURE), "--base", self.write(report([site(1)]), "base"))
-        self.assertIn("2 processes", shown)
+        self.assertEqual(len(self.find("#process option")), 2)
         self.assertIn("Less than in the base", shown)
 
     def test_a_large_report_makes_a_small_document(self):
-        sites = [site(n, [[0, hex(n >> depth)] for depth in range(16)], n) for n in range(10_000)]
-        pages = [page(n, leaked_bytes=64, sites=[n % 10_000]) for n in range(32_768)]
-        self.assertIn("32,768 pages, 64.0 GiB", self.show(report(sites, pages=pages)))
+        sites = [site(n, stack(n % 1000, *(n >> depth for depth in range(15))), n)
+                 for n in range(30_000)]
+        pages = [page(n, leaked_bytes=64, shares=[[n % 30_000, 64, 0]]) for n in range(32_768)]
+        shown = self.show(format_2(sites, pages=pages))
+        self.assertIn("32,768 pages, 64.0 GiB", shown)
+        self.assertIn("500 findings listed, and 500 more findings", shown)
         self.assertLess(self.browser.execute_script("return document.all.length"), 2000)
-        self.browser.execute_script("document.getElementById('filter').value = '0x232'")
-        self.find("#filter")[0].send_keys("8")
-        [row] = self.find(".site")
-        row.click()
-        self.assertIn("Lit: 3 pages", self.find("#map-caption")[0].text)
+        self.find(".finding")[0].click()
+        self.assertIn("and 20 more call paths", self.texts("#detail")[0])
+        self.assertIn("Lit: 32 pages", self.texts("#map-caption")[0])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import socket
 import sys
 import unittest
 
-from support import FIXTURE, HERE, CommandTest, Sample
+from support import FIXTURE, HERE, CommandTest, Sample, format_2, site
 
 LISTENER = """
 import os, socket, sys
@@ -21,6 +21,17 @@ while True:
     with server.accept()[0] as client:
         if client.recv(100) == b"scan\\n":
             client.sendall(open(sys.argv[1], "rb").read())
+"""
+
+# Starts a child that takes no requests, and under it a listener.
+FAMILY = """
+import subprocess, sys
+middle = "import subprocess, sys; subprocess.run(sys.argv[1:])"
+child = subprocess.Popen([sys.executable, "-c", middle, "setpriv", "--pdeathsig=KILL",
+                          sys.executable, "-c", *sys.argv[2:]], stdout=subprocess.PIPE)
+child.stdout.readline()
+open("child", "w").write(str(child.pid))
+exec(sys.argv[2])
 """
 
 
@@ -53,6 +64,29 @@ class ScanTest(CommandTest):
     def test_the_pid_of_run_stands_for_its_program(self):
         pid = self.listener(prefix=[self.command, "run", "--output=r.json", "--"])
         self.assertIn("Leaked: 4.0 KiB", self.tidemark("scan", pid).stdout)
+
+    def test_error_exitcode(self):
+        self.tidemark("scan", self.listener(), "--error-exitcode=9", status=9)
+        self.tidemark("scan", self.listener(format_2()), "--error-exitcode=9")
+
+    def test_a_whole_tree(self):
+        replies = self.write_all(format_2([site(1, size=pid)], {"pid": pid}) for pid in (100, 20))
+        pid = self.start_python(FAMILY, replies[0], LISTENER, replies[1])
+        child = int((self.directory / "child").read_text())
+        self.addCleanup(os.kill, child, signal.SIGKILL)
+        result = self.tidemark("scan", "--tree", pid, "--format=json", "--output=saved.json")
+        shown = json.loads(result.stdout)
+        self.assertEqual(shown["leaked"]["bytes"], 120)
+        [unchecked] = shown["unchecked"]
+        self.assertEqual(unchecked["pid"], child)
+        self.assertIn("does not run on Tidemark", unchecked["reason"])
+        self.assertIn(f"(pid {child}): process {child} does not run", result.stderr)
+
+        files = [each["report"] for each in shown["processes"]]
+        self.assertEqual(files[:2], ["saved.json", f"saved.{child}.json"])
+        self.assertEqual(self.tidemark("report", "--format=json", *files).stdout, result.stdout)
+        result = self.tidemark("scan", "--tree", pid, "--skip=python*")
+        self.assertNotIn("Not checked", result.stdout)
 
     def test_saves_the_file_without_following_a_link(self):
         saved = self.directory / "saved.json"

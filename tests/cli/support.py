@@ -12,6 +12,7 @@ from harness import ROOT, TIDEMARK, ProgramTest
 
 HERE = ROOT / "tests/cli"
 FIXTURE = HERE / "format_1.json"
+FIXTURE_2 = FIXTURE.resolve().with_name("format_2.json")
 
 
 def tally(blocks=0, size=0):
@@ -47,6 +48,41 @@ def report(sites=(), **keys):
     totals["reclaimed"]["pages"] = 0
     return {**json.loads(FIXTURE.read_text()), **totals, "sites": list(sites), "structures": [],
             "growing": [], "pages": [], "notes": [], **copy.deepcopy(keys)}
+
+
+def format_2(sites=(), process=None, **keys):
+    """Like report(). A site may also have allocator, cut, inherited and times_grown."""
+    contents = report(sites, **{"tidemark_report": 2, **keys})
+    contents["process"].update({"interval_ms": 4000, **(process or {})})
+    frames, pieces = {}, {}
+
+    def row(each):
+        stack = [frames.setdefault(tuple(frame), len(frames)) for frame in each["frames"]]
+        amounts = [each["leaked"], each["reclaimed"], each.get("inherited", tally())]
+        return [each["id"],
+                [pieces.setdefault(tuple(stack[at:at + 8]), len(pieces))
+                 for at in range(0, len(stack), 8)],
+                each.get("allocator", 1), each.get("cut", 0) + 2 * each["hides_pointers"],
+                *(amount[unit] for amount in amounts for unit in ("blocks", "bytes")),
+                each["first_seen_ms"], each["last_seen_ms"], each["first_seen_bytes"],
+                each.get("times_grown", 1)]
+
+    contents["sites"] = [row(each) for each in sites]
+    for each in contents["pages"]:
+        del each["sites"]
+    return {**contents, "frames": list(frames), "pieces": list(pieces),
+            "max_frames": keys.get("max_frames", 30)}
+
+
+def stack(*addresses):
+    """Frames in the fixture's executable, which is absent, so they are named as "server+0x1"."""
+    return [[0, hex(address)] for address in addresses]
+
+
+def structure(head, heads, *members, **keys):
+    """Each member is a site's id and a tally."""
+    return {"site": head, "heads": heads, "cycle": False,
+            "members": [{"site": number, **amount} for number, amount in members], **keys}
 
 
 class Sample:
@@ -89,6 +125,13 @@ class CommandTest(ProgramTest):
         path = self.directory / name
         path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         return name
+
+    def write_all(self, reports):
+        return [self.write(each, f"report.{n}.json") for n, each in enumerate(reports)]
+
+    def merged(self, reports, *flags):
+        return json.loads(
+            self.tidemark("report", "--format=json", *flags, *self.write_all(reports)).stdout)
 
     def tidemark(self, *arguments, env=None, text=True, **options):
         return self.run_program([self.command, *arguments], {**os.environ, **(env or {})},

@@ -13,8 +13,10 @@ void CheckReferences(const Report& report) {
   const auto check_address = [&](const Address& address) {
     Require(!address.module || *address.module < report.modules.size(), "modules exist");
   };
+  for (const Address& frame : report.frames) check_address(frame);
   for (const Report::Site& site : report.sites) {
-    for (const Address& frame : site.frames) check_address(frame);
+    for (uint32_t frame : site.stack) Require(frame < report.frames.size(), "frames exist");
+    Require(site.allocator <= Allocator::kNewArray, "allocators are known");
   }
   for (const Report::Structure& structure : report.structures) {
     check_site(structure.site);
@@ -26,12 +28,13 @@ void CheckReferences(const Report& report) {
     for (size_t site : growth.path) check_site(site);
   }
   for (const Page& page : report.pages) {
-    for (size_t site : page.sites) check_site(site);
+    for (const Page::Share& share : page.shares) check_site(share.site);
   }
 }
 
 void CheckText(const Report& report) {
   std::string text = report.process.executable + report.process.leaks + report.cycles.marking;
+  text += report.process.unchecked.value_or("");
   for (const std::string& note : report.notes) text += note;
   for (const Region& region : report.regions) text += region.name;
   for (const Page& page : report.pages) text += page.type + page.region.value_or("");

@@ -36,6 +36,9 @@ fuzz() {
 
 fuzz options tests/fuzz/seeds/options shim/options/options.cc
 fuzz suppressions tests/fuzz/seeds/suppressions cli/{symbols/suppressions,files,text}.cc
-fuzz report tests/cli/format_1.json cli/{report/report,report/json_input,files,text}.cc
+mkdir "$work/reports"
+cp tests/cli/format_[12].json "$work/reports"
+fuzz report "$work/reports" cli/{files,text}.cc \
+  cli/report/{report,report_values,site_reader,json_input,json_document}.cc
 fuzz socket tests/fuzz/seeds/socket profiler/{control_socket,report/report_file}.cc \
   host/threads/{own,uncounted}_thread.cc base/{file,os}.cc

@@ -15,7 +15,8 @@ std::string Outcome(const std::string& contents) {
   frame.file = "/src/caf\xC3\xA9/cart.cc";
   frame.module = "/usr/lib/libshop.so.1";
   try {
-    std::string pattern = Suppressions::Parse("file", contents).Match({&frame}).value_or("");
+    std::string pattern =
+        Suppressions::Parse("file", contents).Match({&frame}, Allocator::kNew).value_or("");
     Require(HasNoControlCharacters(pattern), "a pattern is printable");
     return pattern;
   } catch (const Error& error) {
@@ -36,6 +37,10 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   [[maybe_unused]] static const char* locale = std::setlocale(LC_CTYPE, "C.UTF-8");
   const std::string contents(data, size);
   const std::string outcome = Outcome(contents);
+  std::vector<std::string> notes;
+  Suppressions::ParseSkippingBadLines("file", contents, notes);
+  for (const std::string& note : notes)
+    Require(HasNoControlCharacters(note), "notes are printable");
   if (contents.find('\r') == std::string::npos) {
     Require(Outcome(AsSavedOnWindows(contents)) == outcome, "an untidy file reads the same");
   }
