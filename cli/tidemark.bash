@@ -9,18 +9,23 @@ _tidemark_value() {
     --format) _tidemark_offer -W 'text json html pprof folded prometheus' -- "$2" ;;
     --leaks) _tidemark_offer -W 'off report reclaim' -- "$2" ;;
     --marking) _tidemark_offer -W 'auto snapshot stopped' -- "$2" ;;
-    --verify | --log) _tidemark_offer -W '0 1' -- "$2" ;;
+    --verify | --log | --details | --tree) _tidemark_offer -W '0 1' -- "$2" ;;
   esac
 }
 
 _tidemark() {
   local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
-  local command=${COMP_WORDS[1]} flags='--suppressions= --debug-dir='
+  local command=${COMP_WORDS[1]}
+  local flags='--suppressions= --debug-dir= --only= --skip= --error-exitcode='
+  local showing='--format= --top= --min-bytes= --details'
   COMPREPLY=()
   case $command in
-    run) flags+=' --leaks= --interval= --output= --marking= --verify --log --error-exitcode=' ;;
-    scan) flags+=' --output= --format= --timeout=' ;;
-    report) flags+=' --format= --base= --error-exitcode=' ;;
+    run)
+      flags+=' --leaks= --interval= --output= --marking= --verify --log'
+      flags+=' --frames= --skip-children= --max-reports='
+      ;;
+    scan) flags+=" $showing --tree --output= --timeout=" ;;
+    report) flags+=" $showing --base=" ;;
     doctor) flags= ;;
   esac
 
