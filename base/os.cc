@@ -177,15 +177,19 @@ void Warn(std::string_view line) {
   Call(SYS_writev, 2, &pieces[0], 3);
 }
 
+void Abort() {
+  CriticalSection::Enter();  // Keeps our wrapper of abort from starting a leak scan.
+  std::abort();
+}
+
 void FailAssertion(const char* condition, const char* file, int line) {
   Warn(Text<400>(file, ':', line, ": assertion failed: ", condition).view());
-  std::abort();
+  Abort();
 }
 
 void Fatal(std::string_view what, uintptr_t address) {
   Warn(Text<256>(what, " (", Hex{address}, ")").view());
-  CriticalSection::Enter();  // Keeps our wrapper of abort from starting a leak scan.
-  std::abort();
+  Abort();
 }
 
 }  // namespace os

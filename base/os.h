@@ -102,6 +102,7 @@ void Wake(const std::atomic<uint32_t>& word, int count = INT32_MAX);
 
 // Writes "tidemark: LINE\n" to standard error.
 void Warn(std::string_view line);
+[[noreturn]] void Abort();
 [[noreturn]] void Fatal(std::string_view what, uintptr_t address);
 [[noreturn]] void FailAssertion(const char* condition, const char* file, int line);
 

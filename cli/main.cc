@@ -32,7 +32,7 @@ std::string Overview(const std::vector<Command>& commands) {
 
 int Dispatch(int argc, char** argv) {
   const std::vector<Command> commands = {RunCommand(), ScanCommand(), ReportCommand(),
-                                         DoctorCommand(), UnsuppressedCommand()};
+                                         DoctorCommand(), MatchCommand()};
   const std::string first = argc > 1 ? argv[1] : "";
   if (first == "--version") return Answer("tidemark " TIDEMARK_VERSION "\n");
   const bool wants_help = first == "--help" || first == "-h" || first == "help";

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -51,6 +52,13 @@ class HeldSignals {
   void RestoreInherited() const {
     std::signal(SIGCHLD, inherited_child_action_);
     sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
+  }
+
+  // It is readable while a signal is pending.
+  Descriptor Watch() const {
+    Descriptor pending(signalfd(-1, &all_, SFD_CLOEXEC));
+    if (!pending.is_open()) throw SystemError("signalfd");
+    return pending;
   }
 
   siginfo_t Next() const {
@@ -103,11 +111,14 @@ void Execute(const std::vector<std::string>& command) {
   throw StartError(command[0], cause);
 }
 
-Ending RunToEnd(const std::vector<std::string>& command) {
+Ending RunToEnd(const std::vector<std::string>& command,
+                const std::function<void(int)>& await_input) {
   const HeldSignals signals;
+  const Descriptor pending = signals.Watch();
   const pid_t child = Start(command, signals);
   bool asked_to_stop = false, child_stopped = false;
   while (true) {
+    await_input(pending.number());
     const siginfo_t signal = signals.Next();
     asked_to_stop |= AsksToStop(signal.si_signo);
     const bool is_about_child = signal.si_signo == SIGCHLD && signal.si_code > 0;

@@ -1,6 +1,7 @@
 #ifndef TIDEMARK_CLI_COMMANDS_CHILD_H_
 #define TIDEMARK_CLI_COMMANDS_CHILD_H_
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,8 +19,10 @@ struct Ending {
 };
 
 // Runs the command as a child, passes this process's signals on to it, and waits for its end.
-// Throws as Execute does.
-Ending RunToEnd(const std::vector<std::string>& command);
+// It waits by calling await_input(descriptor), which must return once that is readable. Throws as
+// Execute does.
+Ending RunToEnd(const std::vector<std::string>& command,
+                const std::function<void(int)>& await_input);
 
 // Ends this process by the signal, without a core dump of its own.
 [[noreturn]] void DieBy(int signal);

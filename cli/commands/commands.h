@@ -9,7 +9,7 @@ Command RunCommand();
 Command ScanCommand();
 Command ReportCommand();
 Command DoctorCommand();
-Command UnsuppressedCommand();
+Command MatchCommand();
 
 }  // namespace tidemark::cli
 

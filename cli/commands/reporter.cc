@@ -126,15 +126,15 @@ int Reporter::ExitStatus(const Findings& findings, int otherwise) const {
 
 void Reporter::Summarise(const Findings& findings) const {
   std::fputs(FormatSummary(findings, view_, Palette(STDERR_FILENO)).c_str(), stderr);
-  const auto& processes = findings.processes;
-  if (processes.empty()) return;
   std::string command = report_command_;
-  for (size_t i = 0; i < std::min(processes.size(), kMaxListedReports); ++i) {
-    command += " " + ShellWord(processes[i].report_name);
+  size_t files = 0;
+  for (const Process& process : findings.processes) {
+    if (!process.report_name.empty() && ++files <= kMaxListedReports)
+      command += " " + ShellWord(process.report_name);
   }
-  if (processes.size() > kMaxListedReports) {
-    command += " (and " + Count(processes.size() - kMaxListedReports, "more file") + ")";
-  }
+  if (files == 0) return;
+  if (files > kMaxListedReports)
+    command += " (and " + Count(files - kMaxListedReports, "more file") + ")";
   Say("Details: " + command);
 }
 

@@ -1,3 +1,7 @@
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
@@ -6,6 +10,8 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/preload.h"
 #include "cli/commands/reporter.h"
+#include "cli/commands/roster.h"
+#include "cli/commands/run_listener.h"
 #include "cli/commands/run_reports.h"
 #include "cli/error.h"
 #include "cli/files.h"
@@ -20,6 +26,9 @@ constexpr Flag kLibraryFlags[] = {
     {"interval", "SECONDS", "Time between leak scans (default: 60)."},
     {"output", "PATH", "Where reports go; %p is the pid (default: tidemark.%p.json)."},
     kSuppressionsFlag,
+    {"frames", "1..256", "How many frames of each allocation stack to keep (default: 30)."},
+    {"skip-children", "SECONDS", "Do not check forked children that end sooner than this."},
+    {"max-reports", "N", "How many forked children keep a report file (default: 100)."},
     {"marking", "auto|snapshot|stopped", "How managed cycles mark (default: auto)."},
     {"verify", "0|1", "Check each cycle with an independent marker."},
     {"log", "0|1", "Write a line for each cycle to standard error."},
@@ -59,7 +68,7 @@ class LibraryOptions {
 
  private:
   bool Set(const std::string& name, const std::string& value) {
-    return Append(name + "=" + Escape(value));
+    return Append(absl::StrReplaceAll(name, {{"-", "_"}}) + "=" + Escape(value));
   }
 
   bool Append(const std::string& more) {
@@ -89,22 +98,52 @@ void PrepareEnvironment(const std::string& program, const std::string& options) 
   unsetenv("TIDEMARK_OWNER");  // Start a new process family, even inside another run.
 }
 
-// Returns the exit status.
-int Conclude(const std::string& program, const Ending& ending, std::vector<Report> reports,
-             Reporter& reporter) {
-  const Process* first = reports.empty() ? nullptr : &reports[0].process;
-  if (first == nullptr || std::cmp_not_equal(first->pid, ending.pid) || !first->exited) {
-    const std::string cause =
-        ending.signal != 0
-            ? "it was killed by signal " + std::to_string(ending.signal) + " (" +
-                  strsignal(ending.signal) + ")"
-            : "it did not call exit, ran without Tidemark, or could not write the file";
-    Say(program + " wrote no report at its end: " + cause);
+// A child that was forked a moment ago may not have spoken yet. With `patient`, also gives judged
+// processes a few seconds to end, as a daemon or a server that was just told to stop will.
+void AwaitDescendants(RunListener& listener, const Roster& roster, const Reporter& reporter,
+                      bool patient) {
+  using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
+  const auto is_awaited = [&](const Roster::Unchecked& process) {
+    return process.running && reporter.Judges(process.program);
+  };
+  for (int wait_ms = 0;; wait_ms = 10) {
+    listener.ServeFor(wait_ms);
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (!(roster.ExpectsChildren() && waited < 500ms) &&
+        !(patient && waited < 3s && std::ranges::any_of(roster.ListUnchecked(), is_awaited)))
+      break;
   }
-  if (reports.empty()) return ending.exit_status;
+  listener.Close();
+}
+
+// Runs the command, and sums up its reports. Returns the exit status, unless it dies as the command
+// did.
+int RunAndJudge(const std::vector<std::string>& command, const Options& options, Reporter& reporter,
+                bool is_gate) {
+  const std::string pattern(options.output[0] != '\0' ? options.output.data() : kDefaultOutput);
+  const RunReports files(pattern);
+  Roster roster;
+  RunListener listener(pattern, files.directory(), [&](const RunListener::Message& message) {
+    message.kind == RunMessage::kReport ? files.Receive(message) : roster.Receive(message);
+  });
+  const Ending ending = RunToEnd(command, [&](int descriptor) { listener.ServeUntil(descriptor); });
+  std::signal(SIGPIPE, SIG_IGN);  // A closed standard error must not change the status.
+  AwaitDescendants(listener, roster, reporter, /*patient=*/is_gate);
+  roster.NoteEnding(ending, command[0]);
+
+  std::vector<Roster::Unchecked> unchecked = roster.ListUnchecked();
+  // Without leak scans, only the first process is expected to leave a report.
+  if (options.leaks == Options::Leaks::kOff)
+    std::erase_if(unchecked, [&](const auto& process) { return process.pid != ending.pid; });
+  std::vector<Report> reports = files.Collect(ending.pid);
+  files.AddUnchecked(unchecked, ending.pid, options.max_reports, reports);
   const Findings findings = reporter.Analyse(std::move(reports));
   reporter.Summarise(findings);
-  return reporter.ExitStatus(findings, ending.exit_status);
+  const int failure = reporter.ExitStatus(findings, 0);
+  // A shell stops its script only if the command has died of the interrupt.
+  if (ending.signal != 0 && (failure == 0 || ending.signal == SIGINT)) DieBy(ending.signal);
+  return failure != 0 ? failure : ending.exit_status;
 }
 
 int Run(const Arguments& arguments) {
@@ -132,13 +171,8 @@ int Run(const Arguments& arguments) {
   // environment array (see SetVariable).
   const size_t room = std::filesystem::current_path(ignored).string().size() + 32;
   setenv("TIDEMARK_OWNER", std::string(room, '0').c_str(), 1);
-  const RunReports reports(
-      std::string(options.output[0] != '\0' ? options.output.data() : kDefaultOutput));
-  const Ending ending = RunToEnd(command);
-  std::signal(SIGPIPE, SIG_IGN);  // A closed standard error must not change the status.
-  const int status = Conclude(command[0], ending, reports.Collect(ending.pid), reporter);
-  if (ending.signal != 0) DieBy(ending.signal);
-  return status;
+  return RunAndJudge(command, options, reporter,
+                     arguments.Last(kErrorExitcodeFlag.name).has_value());
 }
 
 }  // namespace

@@ -1,13 +1,17 @@
 #include "cli/commands/run_reports.h"
 
 #include <absl/strings/str_replace.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include <ctime>
 
 #include "cli/error.h"
 #include "cli/files.h"
+#include "cli/report/stand_in.h"
 #include "cli/terminal.h"
+#include "cli/text.h"
 #include "shim/options/output_pattern.h"
 
 namespace tidemark::cli {
@@ -26,6 +30,14 @@ uint64_t NowUnixMs() {
   timespec now;
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
   return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
+
+void WarnOfError(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    Say(error.what());
+  }
 }
 
 void CheckWritable(const std::string& output) {
@@ -61,23 +73,69 @@ std::map<std::string, RunReports::Version> RunReports::ListFiles() const {
   return files;
 }
 
+std::string RunReports::directory() const {
+  return DirectoryName(PathOf(output_, "0", /*is_first=*/true));
+}
+
+// The sender may be less privileged than this process, so it can name nothing but a report.
+void RunReports::Receive(const RunListener::Message& message) const {
+  if (message.text.empty() || message.text.find_first_not_of("0123456789-") != std::string::npos)
+    return;
+  const std::string path = PathOf(output_, message.text, message.number != 0);
+  if (!message.attachment.is_open()) {
+    unlink(path.c_str());
+    return;
+  }
+  // Only a memory file has seals. Reading anything else could block.
+  if (fcntl(message.attachment.number(), F_GET_SEALS) < 0) return;
+  lseek(message.attachment.number(), 0, SEEK_SET);
+  WarnOfError([&] { ReplaceFile(path, ReadToEnd(message.attachment, path, kMaxReportBytes)); });
+}
+
+void RunReports::AddUnchecked(const std::vector<Roster::Unchecked>& processes, int first_pid,
+                              size_t max_files, std::vector<Report>& reports) const {
+  std::map<std::string, size_t> positions;
+  for (size_t i = 0; i < reports.size(); ++i) positions[reports[i].process.report_name] = i;
+  for (const Roster::Unchecked& process : processes) {
+    const std::string path = PathOf(output_, std::to_string(process.pid), process.pid == first_pid);
+    const auto known = positions.find(Printable(path));
+    if (known == positions.end()) {
+      const std::string contents = StandInReport(process.pid, process.program, process.reason);
+      const bool saves =
+          !process.running && (process.pid == first_pid || (max_files > 0 && max_files-- > 0));
+      if (saves) WarnOfError([&] { ReplaceFile(path, contents); });
+      reports.push_back(ParseReport(saves ? path : "", contents));
+    } else if (Process& reported = reports[known->second].process;
+               !reported.exited && !reported.unchecked) {
+      reported.unchecked = process.reason;
+      if (!process.running)
+        WarnOfError([&] {
+          ReplaceFile(path, MarkUnchecked(ReadFile(path, kMaxReportBytes), process.reason));
+        });
+    }
+  }
+}
+
 std::vector<Report> RunReports::Collect(uint64_t first_pid) const {
   std::vector<Report> reports;
   for (const auto& [path, version] : ListFiles()) {
     const auto earlier = earlier_files_.find(path);
     if (earlier != earlier_files_.end() && earlier->second == version) continue;
-    try {
+    WarnOfError([&, &path = path] {
       Report report = ReadReport(path);
       const Process& process = report.process;
       const bool is_first = process.pid == first_pid;
       // Another run, older or newer, may be writing reports in the same directory.
-      if (process.first_pid.value_or(first_pid) != first_pid) continue;
-      if (process.started_unix_ms < started_unix_ms_) continue;
-      if (path != PathOf(output_, std::to_string(process.pid), is_first)) continue;
-      reports.insert(is_first ? reports.begin() : reports.end(), std::move(report));
-    } catch (const Error& error) {
-      Say(error.what());
-    }
+      if (process.first_pid.value_or(first_pid) != first_pid) return;
+      if (process.started_unix_ms < started_unix_ms_) return;
+      const std::string pid = std::to_string(process.pid);
+      const bool has_usual_name = path == PathOf(output_, pid, is_first);
+      const std::string before_exec =
+          PathOf(EscapeForGlob(output_), pid + "-[0-9]*", /*is_first=*/false);
+      if (!has_usual_name && fnmatch(before_exec.c_str(), path.c_str(), 0) != 0) return;
+      reports.insert(is_first && has_usual_name ? reports.begin() : reports.end(),
+                     std::move(report));
+    });
   }
   return reports;
 }

@@ -7,19 +7,28 @@
 #include <tuple>
 #include <vector>
 
+#include "cli/commands/roster.h"
 #include "cli/report/report.h"
 
 namespace tidemark::cli {
 
-// Finds the reports that a command and its descendants write for an `output` option.
+// Keeps and finds the reports that a command and its descendants write for an `output` option.
 class RunReports {
  public:
   // Construct it before the command starts, so that it can tell new files from old. Throws an Error
   // if the output path is not writable.
   explicit RunReports(std::string output);
 
+  std::string directory() const;
+  // Writes or removes a report for a process that cannot. Warns if that fails.
+  void Receive(const RunListener::Message& message) const;
+
   // The report of `first_pid` comes first. A damaged new file is skipped with a warning.
   std::vector<Report> Collect(uint64_t first_pid) const;
+  // Makes `reports` say why each process was not checked, and their files too, unless it may yet
+  // write its own. At most `max_files` are added.
+  void AddUnchecked(const std::vector<Roster::Unchecked>& processes, int first_pid,
+                    size_t max_files, std::vector<Report>& reports) const;
 
  private:
   using Version = std::tuple<uint64_t, int64_t, int64_t>;  // Inode and time of the last change.

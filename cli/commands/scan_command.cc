@@ -1,5 +1,4 @@
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_replace.h>
 
 #include <set>
 
@@ -8,7 +7,7 @@
 #include "cli/commands/running_process.h"
 #include "cli/error.h"
 #include "cli/files.h"
-#include "cli/formats/json_writer.h"
+#include "cli/report/stand_in.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
 #include "shim/options/output_pattern.h"
@@ -30,25 +29,6 @@ std::vector<std::string> PlacesInProc(const std::vector<RunningProcess>& process
   return places;
 }
 
-// A report file that stands for a process that could not be asked, so that saved files give the
-// same verdict later.
-std::string StandInReport(const RunningProcess& process, const std::string& reason) {
-  const auto escaped = [](const std::string& text) {
-    return absl::StrReplaceAll(Printable(text), {{"%", "%25"}});
-  };
-  std::string contents;
-  JsonWriter json([&](const std::string& text) { contents += text; });
-  json.Document([&] {
-    json.Number("tidemark_report", 2);
-    json.Object("process", [&] {
-      json.Number("pid", process.pid());
-      json.String("executable", escaped(process.Executable()));
-    });
-    json.String("unchecked", escaped(reason));
-  });
-  return contents;
-}
-
 struct ScanReply {
   std::string contents;
   Report report;
@@ -66,7 +46,7 @@ ScanReply AskForScan(const RunningProcess& process, int timeout_seconds, bool ma
     return parse(process.Scan(timeout_seconds));
   } catch (const Error& error) {
     if (!may_fail) throw;
-    return parse(StandInReport(process, error.what()));
+    return parse(StandInReport(process.pid(), process.Executable(), error.what()));
   }
 }
 

@@ -94,7 +94,6 @@ struct Report {
   struct Site {
     uint64_t id = 0;
     std::vector<uint32_t> stack;  // Indexes into the report's `frames`, innermost first.
-    std::vector<Address> frames;  // Always empty. Only Symbolizer::NameStacks still names it.
     Allocator allocator = Allocator::kUnknown;
     bool cut = false;
     bool hides_pointers = false;
@@ -147,7 +146,7 @@ struct Report {
 Report ParseReport(const std::string& name, const std::string& contents);
 Report ReadReport(const std::string& path);
 // Reads only the stacks of the sites, and `suppressions`. That is all that the library sends to
-// `tidemark unsuppressed`.
+// `tidemark match-suppressions`.
 Report ReadStacks(const std::string& path);
 
 }  // namespace tidemark::cli

@@ -5,7 +5,6 @@
 #include "cli/files.h"
 #include "cli/symbols/module_names.h"
 #include "cli/symbols/ownership.h"
-#include "cli/terminal.h"
 #include "cli/text.h"
 
 namespace tidemark::cli {
@@ -66,34 +65,6 @@ void Symbolizer::NoteDebugProblem(OpenModule& open) {
   notes_.push_back(Printable(absl::StrCat(
       open.module.path, " has debug information that cannot be read, so its frames may lack ",
       "names or lines: ", open.names->debug_problem(), ".")));
-}
-
-std::vector<Stack> Symbolizer::NameStacks(const Report& report) {
-  std::vector<OpenModule*> opened(report.modules.size());
-  const auto module_of = [&](const Address& address) -> OpenModule& {
-    if (!address.module) return Open(Module());
-    OpenModule*& open = opened[*address.module];
-    if (open == nullptr) open = &Open(report.modules[*address.module]);
-    return *open;
-  };
-  const auto is_ours = [&](const Address& address) {
-    return address.module &&
-           BaseName(report.modules[*address.module].path).starts_with("libtidemark.so");
-  };
-
-  Progress progress("Naming sites");
-  std::vector<Stack> stacks;
-  for (const Report::Site& site : report.sites) {
-    progress.Update(stacks.size(), report.sites.size());
-    Stack& stack = stacks.emplace_back();
-    for (const Address& address : site.frames) {
-      if (stack.empty() && is_ours(address)) continue;
-      for (const Frame& frame : FramesAt(module_of(address), address.value)) {
-        stack.push_back(&frame);
-      }
-    }
-  }
-  return stacks;
 }
 
 std::string Symbolizer::NameVariable(const Report& report, const Address& address) {

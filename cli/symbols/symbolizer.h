@@ -24,9 +24,6 @@ class Symbolizer {
     return FramesAt(Open(module != nullptr ? *module : Module()), return_address);
   }
 
-  // One stack for each of the report's sites, without the leading frames of Tidemark's own library.
-  std::vector<Stack> NameStacks(const Report& report);
-
   // The variable's name, or else its module and address.
   std::string NameVariable(const Report& report, const Address& address);
 

@@ -50,7 +50,7 @@ Doubt SnapshotMarking::MarkFrom(const Vector<uintptr_t>& blocks) {
 
 void SnapshotMarking::End(Doubt doubt) {
   // The verifier has aborted the snapshot, after printing what it found.
-  if (doubt && verifier_ != nullptr && snapshot_.Reap() == SIGABRT) std::abort();
+  if (doubt && verifier_ != nullptr && snapshot_.Reap() == SIGABRT) os::Abort();
   snapshot_.Kill();
 }
 

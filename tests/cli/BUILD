@@ -1,7 +1,10 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_test")
 load("//tests/support:python_test.bzl", "python_test")
 
-exports_files(["format_1.json"])
+exports_files([
+    "format_1.json",
+    "format_2.json",
+])
 
 cc_binary(
     name = "libtidemark.so",
@@ -39,6 +42,7 @@ cc_test(
     name = test[:-len(".py")],
     data = [
         "format_1.json",
+        "format_2.json",
         "sample.cc",
         "support.py",
         ":deny",

@@ -12,7 +12,7 @@ from harness import ROOT, TIDEMARK, ProgramTest
 
 HERE = ROOT / "tests/cli"
 FIXTURE = HERE / "format_1.json"
-FIXTURE_2 = FIXTURE.resolve().with_name("format_2.json")
+FIXTURE_2 = HERE / "format_2.json"
 
 
 def tally(blocks=0, size=0):

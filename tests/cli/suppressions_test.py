@@ -43,9 +43,9 @@ class SuppressionsTest(CommandTest):
         contents = SAMPLE.report(7001, 7002, site(3, [[len(SAMPLE.modules), "0x10"]]), site(4))
         contents["modules"].append({"path": "/absent.so", "build_id": "", "size": 0, "mtime": 0})
         self.write("leak:AddLabel", "s")
-        result = self.tidemark("unsuppressed", "--suppressions=s", self.write(contents))
+        result = self.tidemark("match-suppressions", "--suppressions=s", self.write(contents))
         self.assertEqual(result.stdout, "7002\n")
-        self.assert_refused(["unsuppressed", "--suppressions=absent", FIXTURE], "absent")
+        self.assert_refused(["match-suppressions", "--suppressions=absent", FIXTURE], "absent")
 
     def test_the_allocator_is_a_frame(self):
         contents = format_2([site(n, stack(1), size=n + 1, allocator=n) for n in range(7)])
@@ -68,9 +68,9 @@ class SuppressionsTest(CommandTest):
         whole = format_2(sites, modules=SAMPLE.modules, suppressions="bad\nleak:CopyName")
         name = self.write({key: whole[key] for key in ["modules", "frames", "pieces", "max_frames",
                                                        "sites", "suppressions"]})
-        self.assertEqual(self.tidemark("unsuppressed", name).stdout, "7001\n7003\n")
+        self.assertEqual(self.tidemark("match-suppressions", name).stdout, "7001\n7003\n")
         self.write("leak:^operator new", "s")
-        self.assertEqual(self.tidemark("unsuppressed", "--suppressions=s", name).stdout, "7001\n")
+        self.assertEqual(self.tidemark("match-suppressions", "--suppressions=s", name).stdout, "7001\n")
 
 
 if __name__ == "__main__":

@@ -31,5 +31,6 @@ sh_test(
         "//profiler",
         "//shim/options",
         "//tests/cli:format_1.json",
+        "//tests/cli:format_2.json",
     ],
 )

@@ -19,6 +19,8 @@ namespace tidemark {
 
 namespace {
 
+constexpr size_t kFrames = 32;
+
 Stacks* stacks = nullptr;
 int (*backtrace)(void**, int) = nullptr;
 [[gnu::tls_model("initial-exec")]] thread_local StackGuesses* guesses = nullptr;
@@ -27,7 +29,7 @@ Relaxed<size_t> compared;
 
 [[gnu::constructor]] void Start() {
   auto* pages = new PageHeap(64 * kGiB);
-  auto* made = new Stacks(pages->metadata, {});
+  auto* made = new Stacks(pages->metadata, {}, kFrames);
   RuleLearner* learner = RuleLearner::Load(pages->metadata);
   backtrace = reinterpret_cast<decltype(backtrace)>(
       dlsym(dlopen("libunwind.so.8", RTLD_NOW), "unw_backtrace"));
@@ -42,16 +44,20 @@ void Compare(Caller caller) {
   if (stacks == nullptr || std::exchange(comparing, true)) return;
   if (guesses == nullptr) guesses = stacks->AcquireGuesses();
   stacks->WatchLoader(caller);
-  const std::span<const Frame> ours = stacks->sites()[stacks->SiteOf(*guesses, caller)].stack();
+  std::array<Frame, kFrames + Piece::kFrames> frames;
+  size_t depth = 0;
+  const SiteId site = stacks->SiteOf(*guesses, caller, [] { return Allocator::kMalloc; });
+  stacks->sites().ForEachFrame(site, [&](Frame frame) { frames[depth++] = frame; });
+  const std::span ours(frames.data(), std::min(depth, kFrames));
 
-  std::array<void*, kSiteFrames + 8> buffer{};
+  std::array<void*, kFrames + 8> buffer{};
   void** const end = buffer.data() + backtrace(buffer.data(), buffer.size());
 #if defined(__aarch64__)
   // There libunwind 1.6 gives the address before each return address.
   std::for_each(buffer.data(), end, [](void*& each) { each = At(AlignUp(AddressOf(each), 2)); });
 #endif
   void** const theirs = std::find(buffer.data(), end, At(caller.return_address()));
-  bool same = ours.size() == std::min<size_t>(kSiteFrames, end - theirs);
+  bool same = ours.size() == std::min<size_t>(kFrames, end - theirs);
   for (size_t i = 0; same && i < ours.size(); ++i) {
     const Frame frame = stacks->Resolve(AddressOf(theirs[i]));
     // We count an interrupted instruction as if it were a call.

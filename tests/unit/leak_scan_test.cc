@@ -33,13 +33,15 @@ class LeakScanTest : public testing::Test {
   }
 
   SiteId Site(uint64_t number) {
-    return stacks_.sites().Intern(std::array{Frame{number, Frame::kNoModule}}, /*whole=*/true);
+    Sites& sites = stacks_.sites();
+    return sites.Add(kUnknownSite, sites.AddPiece(std::array{Frame{number, Frame::kNoModule}},
+                                                  Piece::kWhole, Allocator::kMalloc));
   }
 
   char* Allocate(size_t bytes, SiteId site) {
     void* block = heap_.AllocateZeroed(thread_, bytes + Trailer::kBytes);
     const Range range = Range::Sized(AddressOf(block), heap_.SpanOf(block)->grid.block_bytes);
-    Trailer::Write(range, site, bytes);
+    Trailer::Write(range, stacks_.sites(), site, bytes);
     return static_cast<char*>(block);
   }
 
@@ -56,7 +58,7 @@ class LeakScanTest : public testing::Test {
   MetadataArena root_memory_{heap_.pages().spare};
   RootRegistry registry_{heap_.pages().metadata, root_memory_};
   Process process_{heap_, registry_};
-  Stacks stacks_{heap_.pages().metadata, {}};
+  Stacks stacks_{heap_.pages().metadata, {}, 30};
   Suspects suspects_{heap_, stacks_.sites()};
 };
 
@@ -99,8 +101,7 @@ TEST_F(LeakScanTest, FindsWhatAPlainSearchFindsAndReclaimsItInTheSecondScan) {
   }
 
   const File report(memfd_create("report", 0));
-  ASSERT_EQ(WriteReport(report, {process_, nullptr, stacks_, ledger, {}, "reclaim", 0, 1, false}),
-            0);
+  ASSERT_EQ(WriteReport(report, {process_, nullptr, stacks_, ledger, {}, {}}), 0);
   EXPECT_EQ(report.NumberAfter(R"("reclaimed":{"blocks":)"), kBlocks - reachable.size());
 }
 
@@ -126,7 +127,7 @@ TEST_F(LeakScanTest, FreesOfSuspectsGiveTheirSiteAway) {
     });
   }
   for (std::thread& thread : threads) thread.join();
-  EXPECT_TRUE(stacks_.sites()[site].hides_pointers.get());
+  EXPECT_TRUE(stacks_.sites().HidesPointers(site));
 
   ScanResult second(process_.metadata);
   ASSERT_NO_FATAL_FAILURE(Scan(second));
@@ -135,13 +136,14 @@ TEST_F(LeakScanTest, FreesOfSuspectsGiveTheirSiteAway) {
 }
 
 [[gnu::noinline]] SiteId SiteAtDepth(Stacks& stacks, StackGuesses& guesses, size_t depth) {
-  return depth == 0 ? stacks.SiteOf(guesses, Caller::OfThisFunction())
-                    : SiteAtDepth(stacks, guesses, depth - 1);
+  return depth == 0
+             ? stacks.SiteOf(guesses, Caller::OfThisFunction(), [] { return Allocator::kMalloc; })
+             : SiteAtDepth(stacks, guesses, depth - 1);
 }
 
 // They read each other's traces without the lock.
 TEST_F(LeakScanTest, ThreadsAgreeOnTheSitesOfTheSameStacks) {
-  constexpr size_t kDepths = 8;
+  constexpr size_t kDepths = 20;
   RuleLearner* learner = RuleLearner::Load(process_.metadata);
   ASSERT_TRUE(learner != nullptr && learner->Start());
   stacks_.UseLearner(*learner);

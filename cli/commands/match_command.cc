@@ -8,9 +8,10 @@
 namespace tidemark::cli {
 namespace {
 
-// The library cannot symbolize, so it runs this command to learn which sites it may reclaim from. A
-// site with an unreadable module is not listed, since a pattern might have matched its names.
-int ListUnsuppressed(const Arguments& arguments) {
+// The library cannot symbolize, so it runs this command to learn which sites are suppressed. A site
+// that matches nothing but has an unreadable module gets no answer, since a pattern might have
+// matched its names.
+int MatchSites(const Arguments& arguments) {
   if (arguments.operands().size() != 1) arguments.RefuseOperands("expected one report file");
   Symbolizer symbolizer(DebugPlaces(arguments));
   const std::optional<std::string> path = arguments.Last(kSuppressionsFlag.name);
@@ -20,30 +21,31 @@ int ListUnsuppressed(const Arguments& arguments) {
   Suppressions from_program = Suppressions::ParseSkippingBadLines("", report.suppressions, notes);
   StackNamer namer(symbolizer, report);
 
-  std::string ids;
+  std::string answers;
   for (const Report::Site& site : report.sites) {
     const Stack stack = namer.Name(site);
     const bool unreadable = std::any_of(stack.begin(), stack.end(),
                                         [](const Frame* frame) { return frame->unreadable; });
-    if (stack.empty() || unreadable) continue;
-    if (from_file.Match(stack, site.allocator) || from_program.Match(stack, site.allocator))
-      continue;
-    ids += std::to_string(site.id) + "\n";
+    const bool matches =
+        from_file.Match(stack, site.allocator) || from_program.Match(stack, site.allocator);
+    if (matches || (!stack.empty() && !unreadable))
+      answers += std::to_string(site.id) + (matches ? " yes\n" : " no\n");
   }
-  Print(ids);
+  Print(answers);
   return 0;
 }
 
 }  // namespace
 
-Command UnsuppressedCommand() {
-  return {.name = "unsuppressed",
-          .operands = "FILE",
-          .summary = "List the ids of a report's sites that match no suppression",
-          .flags = {kSuppressionsFlag, kDebugDirFlag},
-          .examples = "  tidemark unsuppressed --suppressions=known.supp tidemark.4242.json\n",
-          .run = ListUnsuppressed,
-          .hidden = true};
+Command MatchCommand() {
+  return {
+      .name = "match-suppressions",
+      .operands = "FILE",
+      .summary = "Say for each site of a report whether a suppression matches it",
+      .flags = {kSuppressionsFlag, kDebugDirFlag},
+      .examples = "  tidemark match-suppressions --suppressions=known.supp tidemark.4242.json\n",
+      .run = MatchSites,
+      .hidden = true};
 }
 
 }  // namespace tidemark::cli
