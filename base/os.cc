@@ -169,12 +169,13 @@ void Wake(const std::atomic<uint32_t>& word, int count) {
   Call(SYS_futex, &word, FUTEX_WAKE_PRIVATE, count);
 }
 
-void Warn(std::string_view line) {
+void Warn(std::string_view start, std::string_view middle, std::string_view end) {
   const auto piece = [](std::string_view text) {
     return iovec{const_cast<char*>(text.data()), text.size()};
   };
-  const iovec pieces[] = {piece("tidemark: "), piece(line), piece("\n")};
-  Call(SYS_writev, 2, &pieces[0], 3);
+  const iovec pieces[] = {piece("tidemark: "), piece(start), piece(middle), piece(end),
+                          piece("\n")};
+  Call(SYS_writev, 2, &pieces[0], std::size(pieces));
 }
 
 void Abort() {

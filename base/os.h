@@ -65,6 +65,8 @@ void Yield();
 struct Restrictions {
   // A filter may kill the process for any system call, so optional calls are skipped.
   Relaxed<bool> seccomp_filter;
+  // It was installed after the library started, and so may forbid calls that have worked before.
+  Relaxed<bool> new_seccomp_filter;
   Relaxed<bool> no_rdtsc;
   Relaxed<bool> guard_regions;  // By MADV_GUARD_INSTALL. No list of mappings shows them.
 };
@@ -101,7 +103,7 @@ bool Wait(const std::atomic<uint32_t>& word, uint32_t expected, int64_t deadline
 void Wake(const std::atomic<uint32_t>& word, int count = INT32_MAX);
 
 // Writes "tidemark: LINE\n" to standard error.
-void Warn(std::string_view line);
+void Warn(std::string_view start, std::string_view middle = "", std::string_view end = "");
 [[noreturn]] void Abort();
 [[noreturn]] void Fatal(std::string_view what, uintptr_t address);
 [[noreturn]] void FailAssertion(const char* condition, const char* file, int line);

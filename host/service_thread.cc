@@ -71,13 +71,13 @@ void ServiceThread::Wake() {
 }
 
 void ServiceThread::OpenProcess() {
-  process_.has_own_descriptors = UsePrivateDescriptorTable(keeps_standard_error_);
   if (process_.has_own_descriptors) process_.proc.Open();
   process_.proc.LookForSeccompFilter();
   process_.world.SetCores(Limits(process_.proc.root).Cores());
 }
 
 void ServiceThread::Serve() {
+  process_.has_own_descriptors = UsePrivateDescriptorTable(keeps_standard_error_);
   while (may_be_idle() && calls_ == calls_at_start_ &&
          os::Wait(calls_, calls_at_start_, idle_until_.get())) {
   }

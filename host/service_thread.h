@@ -40,7 +40,7 @@ class ServiceThread {
   // The caller must serialise Add, Start and Stop. Tasks submitted after Stop wait for the next
   // Start.
   void Add(Service& service);  // Its OnStart runs before any later task.
-  // The new thread does nothing, not even open its files, before `idle_until` or the first Wake.
+  // The new thread does not even open its files before `idle_until` or the first Wake.
   bool Start(int64_t idle_until = 0);
   void Stop();
   bool started() const { return thread_.started(); }

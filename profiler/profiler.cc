@@ -11,6 +11,8 @@
 
 namespace tidemark {
 
+using enum ReportStore::Occasion;
+
 Profiler::State::State(Profiler& owner)
     : ledger(owner.process_.metadata),
       suppressions(owner.process_.metadata, owner.stacks_, owner.options_.suppressions,
@@ -76,7 +78,11 @@ int Profiler::Finish(Ending ending) {
   int error = EAGAIN;
   thread_.Run([&] {
     error = 0;
-    if (state_.ending == Ending::kExit) return;
+    if (state_.ending == Ending::kExit) {
+      // The report stands, but the next program must not overwrite it.
+      if (ending == Ending::kExec) error = Save(kBeforeExec);
+      return;
+    }
     if (state_.ending) store_->Retract();
     // Nobody minds a pause at the end, and a snapshot would double the cost of a short life. But a
     // program that kills itself may have damaged its memory, and only a snapshot can crash
@@ -84,7 +90,7 @@ int Profiler::Finish(Ending ending) {
     static_cast<void>(CollectAndScan("exit", {.in_snapshot = ending == Ending::kSignal}));
     state_.ending = ending;
     state_.next_scan_at = kNever;
-    error = Save();
+    error = Save(ending == Ending::kExec ? kBeforeExec : kEnding);
   });
   return error;
 }
@@ -106,7 +112,7 @@ bool Profiler::FindsLeaks() {
       return site.leaked.blocks != 0 && !stacks_.sites().HidesPointers(site.id) &&
              !state_.suppressions.IsSuppressed(site.id);
     });
-    if (!state_.ending) Save();
+    if (!state_.ending) Save(kRunning);
   });
   return found;
 }
@@ -116,7 +122,7 @@ const char* Profiler::ScanInto(const File& report) {
   thread_.Run([&] {
     error = CollectAndScan("report", {.reclaim = true}).why();
     if (error == nullptr && Write(report) != 0) error = "there is no room for a report";
-    if (!state_.ending) Save();
+    if (!state_.ending) Save(kRunning);
   });
   return error;
 }
@@ -125,7 +131,8 @@ int64_t Profiler::OnWake() {
   const int64_t start = os::Now();
   if (start < state_.next_scan_at) return state_.next_scan_at;
   static_cast<void>(Scan({.reclaim = true}));
-  if (Save() != 0) process_.notes.Add("A report was skipped", "its file could not be written");
+  if (Save(kRunning) != 0)
+    process_.notes.Add("A report was skipped", "its file could not be written");
   // Spend at most half of the time scanning: after a 40 s scan, the next starts at least 40 s
   // later.
   const int64_t end = os::Now();
@@ -170,6 +177,10 @@ Doubt Profiler::Scan(ScanWishes wishes) {
                            .in_snapshot = [&] { return ScanInSnapshot(result, wishes, in_stop); },
                            .while_stopped =
                                [&] {
+                                 // A snapshot may have sent part of a result before it had to be
+                                 // ended.
+                                 std::destroy_at(&result);
+                                 std::construct_at(&result, process_.metadata);
                                  in_stop();
                                  return Examine(result, wishes);
                                }});
@@ -243,7 +254,7 @@ void Profiler::TakeReclaimLog() {
 int Profiler::Write(const File& file) {
   TakeReclaimLog();
   Text<256> unchecked;
-  if (options_.scan && !options_.sees_malloc) {
+  if (options_.scan && other_malloc_.get()) {
     unchecked.Append("its malloc is not Tidemark's");
   } else if (state_.last_doubt) {
     unchecked.Append("its last scan was skipped, because ", state_.last_doubt.why());
@@ -264,15 +275,11 @@ int Profiler::Write(const File& file) {
                             collector != nullptr ? collector->stats() : Stats{}, heading});
 }
 
-int Profiler::Save() {
-  using enum ReportStore::Occasion;
+int Profiler::Save(ReportStore::Occasion occasion) {
   if (!process_.has_own_descriptors) return EPERM;
   const bool has_findings =
-      state_.last_doubt || !options_.sees_malloc || state_.ledger.HasOwnFindings(stacks_.sites());
-  return store_->Save(!state_.ending                   ? kRunning
-                      : state_.ending == Ending::kExec ? kBeforeExec
-                                                       : kEnding,
-                      has_findings, [&](const File& file) { return Write(file); });
+      state_.last_doubt || other_malloc_.get() || state_.ledger.HasOwnFindings(stacks_.sites());
+  return store_->Save(occasion, has_findings, [&](const File& file) { return Write(file); });
 }
 
 }  // namespace tidemark

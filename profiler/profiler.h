@@ -22,7 +22,6 @@ struct ProfilerOptions {
   int64_t skip_children = 0;
   const char* suppressions = "";          // A path.
   const char* default_suppressions = "";  // The text that the host supplies.
-  bool sees_malloc = true;                // False if the host's malloc does not lead to ours.
 };
 
 // How a process, or the program in it, is about to end. All but kExit may fail to happen.
@@ -50,6 +49,9 @@ class Profiler final : public Service, public SweepObserver, ControlSocket::Scan
   void Resume();
   // Scans, and saves a report. True if it finds any leak that is not known to be suppressed.
   bool FindsLeaks();
+
+  // The host's malloc does not lead to ours, so scans cannot see its blocks.
+  void NoteOtherMalloc() { other_malloc_.set(true); }
 
   Stacks& stacks() { return stacks_; }
   Suspects& suspects() { return suspects_; }
@@ -89,7 +91,7 @@ class Profiler final : public Service, public SweepObserver, ControlSocket::Scan
   const ManagedHeap* managed_heap() const;
   void TakeReclaimLog();
   int Write(const File& file);
-  int Save();
+  int Save(ReportStore::Occasion occasion);
 
   ServiceThread& thread_;
   Process& process_;
@@ -97,6 +99,7 @@ class Profiler final : public Service, public SweepObserver, ControlSocket::Scan
   Stacks& stacks_;
   ReportStore* const store_;
   const ProfilerOptions options_;
+  Relaxed<bool> other_malloc_;
   Suspects suspects_;
   HiddenPointers hidden_pointers_;
   State state_{*this};

@@ -161,12 +161,12 @@ void LifeCycle::MakeProfiler(Runtime& runtime) {
       .interval = options.interval_ns,
       .skip_children = options.skip_children_ns,
       .suppressions = options.suppressions.data(),
-      .default_suppressions = options.WantsReports() ? DefaultSuppressions(metadata) : "",
-      .sees_malloc = !runtime.blocks_have_trailers() || MallocReachesUs()};
+      .default_suppressions = options.WantsReports() ? DefaultSuppressions(metadata) : ""};
   ServiceThread& thread = *runtime.service_thread;
   auto* profiler =
       metadata.New<Profiler>(thread, runtime.collector, *stacks, report_files_, settings);
   if (profiler == nullptr) return;
+  if (runtime.blocks_have_trailers() && !MallocReachesUs()) profiler->NoteOtherMalloc();
   thread.Add(*profiler);
   runtime.profiler = profiler;
 }

@@ -3,24 +3,47 @@
 #include <cerrno>
 #include <cstring>
 
+#include "host/snapshot.h"
 #include "host/threads/host_thread.h"
+#include "shim/api/api_guard.h"
 #include "shim/life_cycle.h"
 
 namespace tidemark {
 
+namespace {
+
+constexpr int64_t kTimeToPrepareExec = 100 * kMillisecond;
+
+}  // namespace
+
 void LifeCycle::OnExit() {
   // A signal handler may have called exit in the middle of an allocation.
   if (report_files_ == nullptr || !BelongsToThisProcess() || CriticalSection::Active()) return;
-  Finish(GetProfiler(), Ending::kExit);
+  Profiler* profiler = GetProfiler();
+  // The host's malloc may have forwarded to ours only while it was starting.
+  if (profiler != nullptr && Runtime::Existing().blocks_have_trailers() && !MallocReachesUs())
+    profiler->NoteOtherMalloc();
+  Finish(profiler, Ending::kExit);
 }
 
 bool LifeCycle::OnEnding(Ending ending) {
   if (report_files_ == nullptr || !running_.get() || !BelongsToThisProcess() ||
       CriticalSection::Active())
     return false;
-  // Most children are forked only to exec, and have nothing of their own to lose.
-  if (ending == Ending::kExec && report_files_->is_forked() && !report_files_->has_report())
+  // Most children are forked only to exec, and a scan would cost more than all else that they do.
+  if (ending == Ending::kExec && report_files_->is_forked() && !report_files_->has_report() &&
+      os::Now() < report_files_->started_at() + kTimeToPrepareExec)
     return false;
+  // The scan has to stop this thread. For that, a handler on a small signal stack must leave it for
+  // good.
+  SignalStack& signal_stack = this_host_thread.signal_stack;
+  if (signal_stack.HoldsOffStops()) {
+    if (ending == Ending::kExit)
+      signal_stack.MoveToOwn([](void*) { life_cycle.OnEnding(Ending::kExit); });
+    return false;
+  }
+  // A scan that is under way is of no use any more.
+  if (ending == Ending::kExit || ending == Ending::kExec) Snapshot::EndAny();
   return Finish(Runtime::Existing().profiler, ending);
 }
 
@@ -40,11 +63,18 @@ void LifeCycle::CancelEnding() { Runtime::Existing().profiler.load()->Resume(); 
 // Not inlined: stale pointers in its buffer would be on the stack during the last leak scan.
 [[gnu::noinline]] void LifeCycle::WarnOfLostReport(int error) const {
   const char* why = running_.get() ? strerrordesc_np(error) : "no thread could be started";
-  os::Warn(Text<PATH_MAX>("cannot write ", report_files_->path().view(), ": ", why).view());
+  os::Warn("cannot write ", report_files_->path(), Text<100>(": ", why).view());
 }
 
+// The service thread has descriptors of its own, and is not under a filter that was installed
+// later.
 void LifeCycle::TellRun(RunMessage::Kind kind, std::string_view text, int number) const {
-  if (report_files_ != nullptr) report_files_->run().Tell(kind, text, number);
+  if (report_files_ == nullptr || !report_files_->run().exists()) return;
+  const auto tell = [&] { return report_files_->run().Tell(kind, text, number); };
+  if (!os::restrictions.new_seccomp_filter.get() && tell() != EMFILE) return;
+  // A fork should not wait for a scan to end.
+  if (kind != RunMessage::kForking && running_.get() && !CriticalSection::Active())
+    Runtime::Existing().service_thread.load()->Run(tell);
 }
 
 }  // namespace tidemark

@@ -143,6 +143,7 @@ void LifeCycle::AfterForkInChild() {
     const auto restart = [] { life_cycle.RestartInChild(); };
     CriticalSection::Active() ? CriticalSection::Defer(restart) : restart();
   }
+  if (report_files_ != nullptr) TellRun(RunMessage::kForked, report_files_->program());
   if (fork.blocks_signals) os::ChangeSignalMask(SIG_SETMASK, fork.signal_mask);
 }
 

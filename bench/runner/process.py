@@ -10,7 +10,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from runner import machine
 
@@ -50,11 +50,11 @@ class Sample:
 
 
 class Process:
-    def __init__(self, command: Command, folder: Path) -> None:
+    def __init__(self, command: Command, folder: Path, wrapper: Sequence[str]) -> None:
         self.folder = folder
         self._command = command
         # A child's peak starts at the size of whatever forked it, so the small GNU time does that.
-        launcher = ["time", "--format=%M", f"--output={folder / 'peak'}"]
+        launcher = ["time", "--format=%M %U %S", f"--output={folder / 'usage'}", *wrapper]
         with open(folder / "stdout", "wb") as stdout, open(folder / "stderr", "wb") as stderr:
             self._stolen_ms = machine.stolen_ms()
             self._started = time.perf_counter()
@@ -76,7 +76,8 @@ class Process:
             cause = "timed out" if elapsed >= TIMEOUT_S else f"ended with status {status}"
             said = self._read("stderr") or self._read("stdout")
             raise RunFailed(f"`{shlex.join(self._command.words())}` {cause}: {said[-500:]}")
-        metrics = {"time_s": elapsed, "peak_mib": int(self._read("peak")) / 1024,
+        peak_kib, user_s, system_s = map(float, self._read("usage").split())
+        metrics = {"time_s": elapsed, "cpu_s": user_s + system_s, "peak_mib": peak_kib / 1024,
                    "stolen_ms": machine.stolen_ms() - self._stolen_ms}
         output = []
         for line in self._read("stdout").splitlines():
@@ -92,10 +93,13 @@ class Process:
 
 
 @contextlib.contextmanager
-def start(command: Command) -> Iterator[Process]:
-    """The process, and every report that it writes, are gone after the block."""
+def start(command: Command, wrapper: Sequence[str] = ()) -> Iterator[Process]:
+    """The process, and every report that it writes, are gone after the block.
+
+    `wrapper` is a command that runs it, without the preload.
+    """
     with tempfile.TemporaryDirectory(prefix="tidemark-bench-") as folder:
-        process = Process(command, Path(folder))
+        process = Process(command, Path(folder), wrapper)
         # Waiting with a timeout would poll, and so blur the time.
         watchdog = threading.Timer(TIMEOUT_S, process.kill)
         watchdog.start()

@@ -10,7 +10,7 @@ from runner.rounds import Job
 from runner.settings import Settings
 
 SCRIPTS = Path(__file__).absolute().parent.parent / "workloads"
-REAL_PROGRAMS = ["lua", "python", "perl", "sqlite", "jq", "redis"]
+REAL_PROGRAMS = ["lua", "python", "python_deep", "perl", "sqlite", "jq", "redis"]
 SYNTHETIC = ["containers", "mixed_sizes", "producer_consumer", "large_buffers"]
 
 # At this scale each workload takes about half a second under glibc.
@@ -24,6 +24,8 @@ def _command(workload: str, scale: str, settings: Settings) -> Command:
         "lua": Command(["lua5.4", f"{SCRIPTS}/interpreter.lua", scale]),
         "python": Command(["python3", "-S", f"{SCRIPTS}/documents.py", scale],
                           {"PYTHONMALLOC": "malloc"}),
+        "python_deep": Command(["python3", "-S", f"{SCRIPTS}/compiler.py", scale],
+                               {"PYTHONMALLOC": "malloc"}),
         "perl": Command(["perl", f"{SCRIPTS}/access_log.pl", scale]),
         "sqlite": Command(["sqlite3", "-init", "/dev/null",
                            "-cmd", f".parameter set @scale {scale}",

@@ -112,13 +112,13 @@ void Execute(const std::vector<std::string>& command) {
 }
 
 Ending RunToEnd(const std::vector<std::string>& command,
-                const std::function<void(int)>& await_input) {
+                const std::function<void(int, int)>& await_input) {
   const HeldSignals signals;
   const Descriptor pending = signals.Watch();
   const pid_t child = Start(command, signals);
   bool asked_to_stop = false, child_stopped = false;
   while (true) {
-    await_input(pending.number());
+    await_input(child, pending.number());
     const siginfo_t signal = signals.Next();
     asked_to_stop |= AsksToStop(signal.si_signo);
     const bool is_about_child = signal.si_signo == SIGCHLD && signal.si_code > 0;

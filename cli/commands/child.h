@@ -19,10 +19,10 @@ struct Ending {
 };
 
 // Runs the command as a child, passes this process's signals on to it, and waits for its end.
-// It waits by calling await_input(descriptor), which must return once that is readable. Throws as
-// Execute does.
+// It waits by calling await_input(child, descriptor), which must return once that is readable.
+// Throws as Execute does.
 Ending RunToEnd(const std::vector<std::string>& command,
-                const std::function<void(int)>& await_input);
+                const std::function<void(int, int)>& await_input);
 
 // Ends this process by the signal, without a core dump of its own.
 [[noreturn]] void DieBy(int signal);

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <fstream>
 
+#include "cli/text.h"
+
 namespace tidemark::cli {
 
 namespace {
@@ -31,13 +33,25 @@ void Roster::Receive(const RunListener::Message& message) {
     Start(pid, message.text, message.kind == kForked);
   if (message.kind == kForking) ++unheard_children_;
   if (message.kind == kForked) --unheard_children_;
-  if (message.kind == kFinished) entries_[pid] = {entries_[pid].program, false, ""};
-  if (message.kind == kResumed) entries_[pid].owes_report = true;
+  if (message.kind == kFinished) Finish(pid, message.text);
+  if (message.kind == kDropped && dropped_++ == 0)
+    first_dropped_ = {pid, entries_[pid].program, ""};
+  if (message.kind == kResumed) {
+    Finish(pid, "");
+    entries_[pid].owes_report = true;
+  }
   if (message.kind == kExecuting) entries_[pid].next_program = message.text;
   if (message.kind == kExecFailed) entries_[pid].next_program.clear();
   // The child may have been quicker.
   if (message.kind == kSpawned)
     entries_.try_emplace(message.number, Entry{"", false, message.text});
+}
+
+void Roster::Finish(int pid, const std::string& label) {
+  Entry& entry = entries_[pid];
+  saved_.erase(entry.label);
+  entry = {entry.program, false, "", label};
+  if (!label.empty()) saved_[label] = {pid, entry.program};
 }
 
 void Roster::Start(int pid, const std::string& program, bool forked) {
@@ -55,6 +69,11 @@ void Roster::NoteEnding(const Ending& ending, const std::string& program) {
 
 std::vector<Roster::Unchecked> Roster::ListUnchecked() const {
   std::vector<Unchecked> all = replaced_;
+  if (dropped_ != 0) {
+    all.insert(all.begin(), first_dropped_)->reason =
+        Count(dropped_, "forked descendant") +
+        ", this one first, lost blocks and kept no report, because of max_reports";
+  }
   for (const auto& [pid, entry] : entries_) {
     if (!entry.owes_report && entry.next_program.empty()) continue;
     if (const auto found = Judge(pid, entry, pid != first_.pid && IsRunning(pid)))

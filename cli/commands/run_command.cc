@@ -124,19 +124,25 @@ int RunAndJudge(const std::vector<std::string>& command, const Options& options,
   const std::string pattern(options.output[0] != '\0' ? options.output.data() : kDefaultOutput);
   const RunReports files(pattern);
   Roster roster;
+  int first_pid = 0;
   RunListener listener(pattern, files.directory(), [&](const RunListener::Message& message) {
-    message.kind == RunMessage::kReport ? files.Receive(message) : roster.Receive(message);
+    message.kind == RunMessage::kReport ? files.Receive(message, first_pid)
+                                        : roster.Receive(message);
   });
-  const Ending ending = RunToEnd(command, [&](int descriptor) { listener.ServeUntil(descriptor); });
+  const Ending ending = RunToEnd(command, [&](int child, int descriptor) {
+    first_pid = child;
+    listener.ServeUntil(descriptor);
+  });
   std::signal(SIGPIPE, SIG_IGN);  // A closed standard error must not change the status.
   AwaitDescendants(listener, roster, reporter, /*patient=*/is_gate);
   roster.NoteEnding(ending, command[0]);
 
+  std::vector<Report> reports = files.Collect(ending.pid);
   std::vector<Roster::Unchecked> unchecked = roster.ListUnchecked();
   // Without leak scans, only the first process is expected to leave a report.
   if (options.leaks == Options::Leaks::kOff)
     std::erase_if(unchecked, [&](const auto& process) { return process.pid != ending.pid; });
-  std::vector<Report> reports = files.Collect(ending.pid);
+  files.AddMissing(roster.saved(), ending.pid, reports, unchecked);
   files.AddUnchecked(unchecked, ending.pid, options.max_reports, reports);
   const Findings findings = reporter.Analyse(std::move(reports));
   reporter.Summarise(findings);

@@ -21,7 +21,8 @@ class RunListener {
     Descriptor attachment;
   };
 
-  // Sets the variable that tells the library where to connect. `directory` is where reports go.
+  // Sets the variable that tells the library where to connect. `directory` is where reports go, or
+  // empty if the library must write them all itself.
   RunListener(const std::string& pattern, const std::string& directory,
               std::function<void(const Message&)> receive);
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <ctime>
+#include <set>
 
 #include "cli/error.h"
 #include "cli/files.h"
@@ -40,16 +41,21 @@ void WarnOfError(const std::function<void()>& work) {
   }
 }
 
+std::string DirectoryOf(const std::string& output) {
+  const std::string directory = DirectoryName(PathOf(output, "0", /*is_first=*/true));
+  return directory == DirectoryName(PathOf(output, "1", /*is_first=*/true)) ? directory : "";
+}
+
 void CheckWritable(const std::string& output) {
   const std::string path = PathOf(output, "0", /*is_first=*/true);
-  const std::string directory = DirectoryName(path);
-  if (directory != DirectoryName(PathOf(output, "1", /*is_first=*/true)))
-    return;  // The directory depends on the pid; the host may yet create it.
+  const std::string directory = DirectoryOf(output);
+  if (directory.empty()) return;  // The host may yet create it.
   if (access((directory + "/").c_str(), W_OK | X_OK) != 0) {
     throw SystemError("cannot write reports in " + directory);
   }
   struct stat status;
-  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  if (path.starts_with("/dev/std") ||
+      (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))) {
     throw Error("cannot write a report to " + path + ": not a regular file");
   }
 }
@@ -73,15 +79,15 @@ std::map<std::string, RunReports::Version> RunReports::ListFiles() const {
   return files;
 }
 
-std::string RunReports::directory() const {
-  return DirectoryName(PathOf(output_, "0", /*is_first=*/true));
-}
+std::string RunReports::directory() const { return DirectoryOf(output_); }
 
-// The sender may be less privileged than this process, so it can name nothing but a report.
-void RunReports::Receive(const RunListener::Message& message) const {
-  if (message.text.empty() || message.text.find_first_not_of("0123456789-") != std::string::npos)
+// The sender may be less privileged than this process, so it can name only its own reports.
+void RunReports::Receive(const RunListener::Message& message, int first_pid) const {
+  const std::string& label = message.text;
+  if (directory().empty() || label.find_first_not_of("0123456789-") != std::string::npos ||
+      label.substr(0, label.find('-')) != std::to_string(message.sender))
     return;
-  const std::string path = PathOf(output_, message.text, message.number != 0);
+  const std::string path = PathOf(output_, label, label == std::to_string(first_pid));
   if (!message.attachment.is_open()) {
     unlink(path.c_str());
     return;
@@ -90,6 +96,19 @@ void RunReports::Receive(const RunListener::Message& message) const {
   if (fcntl(message.attachment.number(), F_GET_SEALS) < 0) return;
   lseek(message.attachment.number(), 0, SEEK_SET);
   WarnOfError([&] { ReplaceFile(path, ReadToEnd(message.attachment, path, kMaxReportBytes)); });
+}
+
+void RunReports::AddMissing(const std::map<std::string, Roster::Saved>& saved, int first_pid,
+                            const std::vector<Report>& reports,
+                            std::vector<Roster::Unchecked>& unchecked) const {
+  std::set<std::string> found;
+  for (const Report& report : reports) found.insert(report.process.report_name);
+  for (const auto& [label, process] : saved) {
+    const std::string path = Printable(PathOf(output_, label, label == std::to_string(first_pid)));
+    if (!found.contains(path))
+      unchecked.push_back(
+          {process.pid, process.program, "its report " + path + " is gone or damaged"});
+  }
 }
 
 void RunReports::AddUnchecked(const std::vector<Roster::Unchecked>& processes, int first_pid,
@@ -102,7 +121,8 @@ void RunReports::AddUnchecked(const std::vector<Roster::Unchecked>& processes, i
     if (known == positions.end()) {
       const std::string contents = StandInReport(process.pid, process.program, process.reason);
       const bool saves =
-          !process.running && (process.pid == first_pid || (max_files > 0 && max_files-- > 0));
+          !process.running && (process.pid == first_pid || &process == processes.data() ||
+                               (max_files > 0 && max_files-- > 0));
       if (saves) WarnOfError([&] { ReplaceFile(path, contents); });
       reports.push_back(ParseReport(saves ? path : "", contents));
     } else if (Process& reported = reports[known->second].process;

@@ -108,6 +108,25 @@ void SignalStack::LeaveBy(void (*jump)(__jmp_buf_tag*, int), __jmp_buf_tag* targ
   arch::CallOnStack(copy, leave, AddressOf(copy));
 }
 
+void SignalStack::MoveToOwn(void (*work)(void*)) {
+  if (own_.empty()) return;
+  struct Move {
+    SignalStack& self;
+    void (*work)(void*);
+    uint64_t mask;
+  } move{*this, work, os::ChangeSignalMask(SIG_BLOCK, os::kAllSignals)};
+  const auto on_own = [](void* argument) {
+    const Move& wanted = *static_cast<Move*>(argument);
+    // The kernel may have had the only pointer to the host's stack.
+    const volatile uintptr_t left = std::exchange(wanted.self.in_kernel_, wanted.self.own_).start;
+    const stack_t ours{At(wanted.self.own_.start), 0, wanted.self.own_.size()};
+    os::Call(SYS_sigaltstack, &ours, nullptr);
+    os::ChangeSignalMask(SIG_SETMASK, wanted.mask & ~kStopSignalBit);
+    wanted.work(At(left));
+  };
+  arch::CallOnStack(&move, on_own, own_.end);
+}
+
 void SignalStack::Unblock() {
   if ((CurrentSignalStack().ss_flags & SS_ONSTACK) != 0) return;
   late_stops_seen_ = late_stops_.get();

@@ -7,8 +7,10 @@
 #include <cstdint>
 
 #include "base/metadata_arena.h"
+#include "base/os.h"
 #include "base/relaxed.h"
 #include "host/threads/host_handlers.h"
+#include "host/threads/signal_action.h"
 
 namespace tidemark {
 
@@ -41,6 +43,14 @@ class SignalStack {
   }
   // Unblocks stops, and calls jump(target, value).
   void LeaveBy(void (*jump)(__jmp_buf_tag*, int), __jmp_buf_tag* target, int value) const;
+  // Whether this is a handler that blocks stops, because its stack is too small for them.
+  bool HoldsOffStops() const {
+    return in_kernel_.Contains(AddressOf(__builtin_frame_address(0))) && in_kernel_ != own_ &&
+           (os::ChangeSignalMask(SIG_BLOCK, 0) & kStopSignalBit) != 0;
+  }
+  // For such a handler, if it will never return: makes our stack the signal stack, unblocks stops,
+  // and calls `work` there.
+  void MoveToOwn(void (*work)(void*));
   void UnblockIfLate() {
     if (late_stops_seen_ != late_stops_.get()) [[unlikely]] {
       Unblock();

@@ -7,20 +7,19 @@
 namespace tidemark {
 
 bool MallocReachesUs() {
-  static constinit Relaxed<bool> reached;
   const Runtime& runtime = Runtime::Get();
-  if (runtime.is_the_malloc.get() || reached.get()) return true;
-  // Another malloc ahead of ours is fine if it forwards to ours.
+  if (runtime.is_the_malloc.get()) return true;
   void* probe = Materialize(std::malloc(1));
   const Span* span = runtime.heap.SpanOf(probe);
-  reached.set(span != nullptr && span->grid.IsOnGrid(AddressOf(probe)));
+  const bool reached = span != nullptr && span->grid.IsOnGrid(AddressOf(probe));
   std::free(probe);
-  return reached.get();
+  return reached;
 }
 
 bool CanServeApi() {
-  static constinit Relaxed<bool> warned;
-  if (MallocReachesUs()) return true;
+  static constinit Relaxed<bool> reached, warned;
+  if (!reached.get() && MallocReachesUs()) reached.set(true);
+  if (reached.get()) return true;
   if (!warned.exchange(true)) {
     os::Warn(
         "the API is refused, since this is not the process's malloc: preload the library, "

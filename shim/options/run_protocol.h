@@ -12,23 +12,27 @@ namespace tidemark {
 //
 // The variable holds "SOCKET:TOKEN:USER:PATTERN:DEVICE:INODE": the name of an abstract
 // SOCK_SEQPACKET socket; a secret that keeps other users out; the id of the user who listens; the
-// HashOfPattern of `output`; and the identity of the directory that reports go to. Each connection
-// carries one message, and gets no answer.
+// HashOfPattern of `output`; and the identity of the directory that reports go to, or zeros if the
+// command writes none. Each connection carries one message, and gets no answer.
 inline constexpr char kRunVariable[] = "TIDEMARK_RUN";
 
 // Only the used part of `text` is sent, without a terminator.
 struct RunMessage {
   enum Kind : uint32_t {
-    kStarted,    // A program has started; `text` is its path.
-    kForking,    // The next is about to come from a child.
-    kForked,     // `text` is the path of its program.
-    kFinished,   // It has saved its last report, or needs none.
+    kStarted,  // A program has started; `text` is its path.
+    kForking,  // The next is about to come from a child.
+    kForked,   // `text` is the path of its program.
+    // It is ending. If it has saved a report, `text` is that report's label: what stands for "%p"
+    // in
+    // its path.
+    kFinished,
+    kDropped,    // It has findings, and keeps no report because of max_reports.
     kResumed,    // It lives on after kFinished.
     kExecuting,  // `text` names the program.
     kExecFailed,
     kSpawned,  // `number` is the child's pid, and `text` names its program.
-    // Comes with a descriptor of the report, or with none to have it removed. `text` stands for
-    // "%p" in its path, and `number` is 1 for the first process.
+    // `text` is a label. It comes with a descriptor of the report, or with none to have that
+    // removed.
     kReport,
   };
 

@@ -18,6 +18,7 @@ std::string_view PatternIn(const Options& options) {
 
 ReportFiles::ReportFiles(const Options& options, MetadataArena& root_memory)
     : options_(options), paths_(PatternIn(options), root_memory), run_(PatternIn(options)) {
+  FindPath(Name::kUsual, path_);
   const long shared = os::Call(SYS_mmap, 0, os::PageBytes(), PROT_READ | PROT_WRITE,
                                MAP_SHARED | MAP_ANONYMOUS, -1);
   if (shared > 0) family_ = At<FamilyCounts>(shared);
@@ -29,24 +30,30 @@ ReportFiles::ReportFiles(const Options& options, MetadataArena& root_memory)
 void ReportFiles::AfterForkInChild() {
   std::shift_right(forked_from_.begin(), forked_from_.end(), 1);
   forked_from_[0] = std::exchange(pid_, os::ProcessId());
+  FindPath(Name::kUsual, path_);
   started_at_ = os::Now();
   has_report_.set(false);
-  has_exec_report_ = was_admitted_ = was_dropped_ = false;
+  has_exec_report_ = goes_through_run_ = was_admitted_ = was_dropped_ = false;
   dropped_reports_ = 0;
-  run_.Tell(RunMessage::kForked, program_.data());
 }
 
 int ReportFiles::Save(Occasion occasion, bool has_findings,
                       absl::FunctionRef<int(const File&)> write) {
   int error = 0;
   if (occasion == Occasion::kBeforeExec) {
+    has_findings |=
+        was_admitted_ && family_ != nullptr && dropped_reports_ + family_->dropped.get() != 0;
     if (has_findings && MayKeepReport(has_findings))
       has_exec_report_ = (error = Write(Name::kBeforeExec, write)) == 0;
     if (error == 0 && has_report_.exchange(false)) Remove(Name::kUsual);
   } else if (MayKeepReport(has_findings) && (error = Write(Name::kUsual, write)) == 0) {
     has_report_.set(true);
   }
-  if (error == 0 && occasion != Occasion::kRunning) run_.Tell(RunMessage::kFinished);
+  if (error == 0 && occasion != Occasion::kRunning) {
+    const bool saved = has_exec_report_ || has_report_.get();
+    run_.Tell(RunMessage::kFinished,
+              saved ? LabelOf(has_exec_report_ ? Name::kBeforeExec : Name::kUsual).view() : "");
+  }
   return error;
 }
 
@@ -69,7 +76,9 @@ bool ReportFiles::MayKeepReport(bool has_findings) {
   if (was_admitted_ || family_ == nullptr) return true;
   was_admitted_ = family_->kept.add(1) <= options_.max_reports ||
                   (has_findings && family_->kept_for_findings.add(1) <= options_.max_reports);
-  if (!was_admitted_ && has_findings && !std::exchange(was_dropped_, true)) family_->dropped.add(1);
+  if (!was_admitted_ && has_findings && !std::exchange(was_dropped_, true) &&
+      run_.Tell(RunMessage::kDropped) != 0)
+    family_->dropped.add(1);
   return was_admitted_;
 }
 
@@ -77,21 +86,28 @@ Text<48> ReportFiles::LabelOf(Name name) const {
   return name == Name::kUsual ? Text<48>(pid_) : Text<48>(pid_, '-', started_at_ / kMicrosecond);
 }
 
-int ReportFiles::Write(Name name, absl::FunctionRef<int(const File&)> write) const {
-  const ReportPath::Path path = PathOf(name);
-  if (!run_.exists()) return ReplaceFile(path.c_str(), write);
-  if (run_.SharesDirectoryOf(path.view()) && ReplaceFile(path.c_str(), write) == 0) return 0;
+int ReportFiles::Write(Name name, absl::FunctionRef<int(const File&)> write) {
+  ReportPath::Path path;
+  FindPath(name, path);
+  if (!run_.takes_reports()) return ReplaceFile(path.c_str(), write);
+  if (!goes_through_run_ && run_.SharesDirectoryOf(path.view()) &&
+      ReplaceFile(path.c_str(), write) == 0)
+    return 0;
+  goes_through_run_ = true;
   const File report(os::Call(SYS_memfd_create, &"tidemark"[0], MFD_CLOEXEC));
   if (report.is_open() && write(report) == 0 &&
-      run_.Tell(RunMessage::kReport, LabelOf(name).view(), IsFirst(name), report))
+      run_.Tell(RunMessage::kReport, LabelOf(name).view(), 0, report) == 0)
     return 0;
   return ReplaceFile(path.c_str(), write);
 }
 
-// The command may still be about to write the file, so it is told in any case.
-void ReportFiles::Remove(Name name) const {
-  os::Call(SYS_unlinkat, AT_FDCWD, PathOf(name).c_str(), 0);
-  run_.Tell(RunMessage::kReport, LabelOf(name).view(), IsFirst(name));
+void ReportFiles::Remove(Name name) {
+  ReportPath::Path path;
+  FindPath(name, path);
+  const auto unlink = [&] { return os::Call(SYS_unlinkat, AT_FDCWD, path.c_str(), 0) == 0; };
+  if (!goes_through_run_ && unlink()) return;
+  goes_through_run_ = true;
+  if (run_.Tell(RunMessage::kReport, LabelOf(name).view()) != 0) unlink();
 }
 
 }  // namespace tidemark

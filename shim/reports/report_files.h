@@ -27,7 +27,9 @@ class ReportFiles final : public ReportStore {
   const RunLink& run() const { return run_; }
   bool is_forked() const { return forked_from_[0] != 0; }
   bool has_report() const { return has_report_.get(); }
-  ReportPath::Path path() const { return PathOf(Name::kUsual); }
+  std::string_view program() const { return program_.data(); }
+  int64_t started_at() const { return started_at_; }
+  std::string_view path() const { return path_.view(); }
 
  private:
   enum class Name : bool { kUsual, kBeforeExec };
@@ -40,12 +42,11 @@ class ReportFiles final : public ReportStore {
 
   bool MayKeepReport(bool has_findings);
   Text<48> LabelOf(Name name) const;
-  bool IsFirst(Name name) const { return name == Name::kUsual && pid_ == paths_.first_pid(); }
-  ReportPath::Path PathOf(Name name) const {
-    return paths_.For(LabelOf(name).view(), IsFirst(name));
+  void FindPath(Name name, ReportPath::Path& path) const {
+    paths_.Expand(LabelOf(name).view(), name == Name::kUsual && pid_ == paths_.first_pid(), path);
   }
-  int Write(Name name, absl::FunctionRef<int(const File&)> write) const;
-  void Remove(Name name) const;
+  int Write(Name name, absl::FunctionRef<int(const File&)> write);
+  void Remove(Name name);
 
   const Options& options_;
   const ReportPath paths_;
@@ -53,10 +54,15 @@ class ReportFiles final : public ReportStore {
   std::array<char, PATH_MAX> program_{};
   FamilyCounts* family_ = nullptr;
   int pid_ = os::ProcessId();
+  ReportPath::Path
+      path_{};  // The usual one. It is kept here, since the host's stacks may be too small for it.
   int64_t started_at_ = os::Now();
   std::array<int, ReportHeading::kMaxAncestors> forked_from_{};
   Relaxed<bool> has_report_;  // Under the usual name.
   bool has_exec_report_ = false;
+  // Once the command has been asked for a change, it makes all later ones, so that they stay in
+  // order.
+  bool goes_through_run_ = false;
   bool was_admitted_ = true;  // By MayKeepReport.
   bool was_dropped_ = false;
   size_t dropped_reports_ = 0;

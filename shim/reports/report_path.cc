@@ -1,6 +1,7 @@
 #include "shim/reports/report_path.h"
 
 #include <array>
+#include <memory>
 
 #include "base/file.h"
 #include "base/os.h"
@@ -28,12 +29,11 @@ ReportPath::ReportPath(std::string_view pattern, MetadataArena& root_memory) : p
   }
 }
 
-ReportPath::Path ReportPath::For(std::string_view label, bool is_first_process) const {
-  Path path;
+void ReportPath::Expand(std::string_view label, bool is_first_process, Path& path) const {
+  std::construct_at(&path);
   if (!pattern_.starts_with('/')) path.Append(directory_.view(), '/');
   ExpandOutputPattern(pattern_, label, is_first_process,
                       [&](std::string_view piece) { path.Append(piece); });
-  return path;
 }
 
 }  // namespace tidemark

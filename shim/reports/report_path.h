@@ -20,7 +20,7 @@ class ReportPath {
   using Path = Text<2 * PATH_MAX>;
 
   // `label` stands for "%p".
-  Path For(std::string_view label, bool is_first_process) const;
+  void Expand(std::string_view label, bool is_first_process, Path& path) const;
   int first_pid() const { return first_pid_; }
 
  private:

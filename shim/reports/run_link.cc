@@ -28,11 +28,12 @@ RunLink::RunLink(std::string_view pattern) {
 }
 
 // Not inlined: stale pointers in its buffers would be on the stack during a last leak scan.
-[[gnu::noinline]] bool RunLink::Tell(RunMessage::Kind kind, std::string_view text, int number,
-                                     const File& attachment) const {
-  if (!exists()) return false;
+[[gnu::noinline]] int RunLink::Tell(RunMessage::Kind kind, std::string_view text, int number,
+                                    const File& attachment) const {
+  if (!exists()) return ENOTCONN;
   const File socket(
       os::Call(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!socket.is_open()) return socket.error();
   sockaddr_un address{AF_UNIX, {}};
   std::ranges::copy(socket_name_.view(), &address.sun_path[0]);
   // Once the command has ended, anyone may take its socket's name. In a user namespace, its user
@@ -44,7 +45,7 @@ RunLink::RunLink(std::string_view pattern) {
       os::Call(SYS_getsockopt, socket.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) !=
           0 ||
       (peer.uid != user_ && peer.uid != os::Call(SYS_geteuid))) {
-    return false;
+    return ECONNREFUSED;
   }
 
   RunMessage message{token_, kind, number, {}};
@@ -64,7 +65,7 @@ RunLink::RunLink(std::string_view pattern) {
     header->cmsg_type = SCM_RIGHTS;
     std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
   }
-  return os::Call(SYS_sendmsg, socket.descriptor(), &envelope, MSG_NOSIGNAL) > 0;
+  return os::Call(SYS_sendmsg, socket.descriptor(), &envelope, MSG_NOSIGNAL) > 0 ? 0 : EPIPE;
 }
 
 bool RunLink::SharesDirectoryOf(std::string_view path) const {

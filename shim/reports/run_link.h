@@ -18,9 +18,11 @@ class RunLink {
   // sent.
   explicit RunLink(std::string_view pattern);
 
-  bool Tell(RunMessage::Kind kind, std::string_view text = "", int number = 0,
-            const File& attachment = File()) const;
+  // Returns 0 or an errno.
+  int Tell(RunMessage::Kind kind, std::string_view text = "", int number = 0,
+           const File& attachment = File()) const;
   bool exists() const { return token_ != 0; }
+  bool takes_reports() const { return exists() && inode_ != 0; }
   // False if `path` would not lead to where the command looks for reports, as after chroot.
   bool SharesDirectoryOf(std::string_view path) const;
 

@@ -28,6 +28,7 @@ void NoteRestriction(long number, long first, long second, long third) {
   const auto operation = static_cast<int>(first);
   if (number == SYS_seccomp || (number == SYS_prctl && operation == PR_SET_SECCOMP)) {
     os::restrictions.seccomp_filter.set(true);
+    os::restrictions.new_seccomp_filter.set(true);
   } else if (number == SYS_prctl && operation == PR_SET_TSC &&
              static_cast<int>(second) != PR_TSC_ENABLE) {
     os::restrictions.no_rdtsc.set(true);

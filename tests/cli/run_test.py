@@ -92,6 +92,7 @@ class RunTest(CommandTest):
         self.assert_refused(["run", "--error-exitcode=3", "echo"], "--leaks=report", status=2)
         self.assert_refused(["run", "--leaks=report"], "no command", status=2)
         self.assert_refused(["run", "--output=absent/r.json", "echo"], "absent: No such")
+        self.assert_refused(["run", "--output=/dev/stdin", "echo"], "not a regular file")
         self.assert_refused(["run", "--output=bin", "echo"], "not a regular file")
         self.assert_refused(["run", "--suppressions=absent", "echo"], "absent: No such")
 
@@ -118,7 +119,7 @@ class RunTest(CommandTest):
         result = self.tidemark("run", "--leaks=report", "sh", "-c", "cat; echo e >&2; exit 7",
                                input="i", status=7)
         self.assertEqual(result.stdout, "i")
-        self.assertRegex(result.stderr, "^e\ntidemark: sh wrote no report")
+        self.assertRegex(result.stderr, "^e\ntidemark: Verdict: unchecked.*\n.*Not checked: sh ")
         result = self.tidemark("run", "--leaks=report", "sh", "-c", "kill -USR2 $$",
                                status=-signal.SIGUSR2)
         self.assertIn("killed by signal 12", result.stderr)
@@ -173,10 +174,10 @@ class RunTest(CommandTest):
         self.summary("--output=r.json --error-exitcode=9", "r.json=%p:0", "r.5.json=5:20", status=9)
         self.assertIn("No leaks", self.summary("--output=r.json --error-exitcode=9", "r.json=%p:0"))
         older = report(leaked={"blocks": 1, "bytes": 1})
-        self.tidemark("run", "--output=r.json", "--error-exitcode=9", "cp", self.write(older),
-                      "r.4242.json")
-        self.tidemark("run", "--output=r.json", "--error-exitcode=9", sys.executable, "-c",
-                      REPORTER, "r.6.json=6:20", env={"FIRST_PID": "6"})
+        for command in [["cp", self.write(older), "r.4242.json"],
+                        [sys.executable, "-c", REPORTER, "r.6.json=6:20"]]:
+            result = self.tidemark("run", "--output=r.json", *command, env={"FIRST_PID": "6"})
+            self.assertIn("Verdict: unchecked", result.stderr)
 
     def test_suppressions_apply(self):
         contents = self.directory / self.write("leak:server", "known.supp")

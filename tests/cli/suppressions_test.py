@@ -15,7 +15,7 @@ class SuppressionsTest(CommandTest):
         return sorted(each["bytes"] for each in shown["sites"])
 
     def test_patterns(self):
-        for pattern, remaining in [("CopyName", [7001, 7003]), ("^CopyName", [7001, 7002, 7003]),
+        for pattern, remaining in [("CopyName", [7001, 7003]), ("^opyName", [7001, 7002, 7003]),
                                    ("^shop::*Name$", [7001, 7003]), ("Copy$", [7001, 7002, 7003]),
                                    ("Cart<long>::Fill(long)", [7002, 7003]), ("sample.cc$", []),
                                    ("libstdc++.so", [7001, 7002]), ("C?py", [7001, 7002, 7003])]:
@@ -39,12 +39,12 @@ class SuppressionsTest(CommandTest):
             self.assert_refused(["report", "--suppressions=" + self.write(contents, "s"), FIXTURE],
                                 cause)
 
-    def test_unsuppressed_lists_only_what_is_sure(self):
+    def test_matching_answers_only_where_it_is_sure(self):
         contents = SAMPLE.report(7001, 7002, site(3, [[len(SAMPLE.modules), "0x10"]]), site(4))
         contents["modules"].append({"path": "/absent.so", "build_id": "", "size": 0, "mtime": 0})
         self.write("leak:AddLabel", "s")
         result = self.tidemark("match-suppressions", "--suppressions=s", self.write(contents))
-        self.assertEqual(result.stdout, "7002\n")
+        self.assertEqual(result.stdout, "7001 yes\n7002 no\n")
         self.assert_refused(["match-suppressions", "--suppressions=absent", FIXTURE], "absent")
 
     def test_the_allocator_is_a_frame(self):
@@ -63,14 +63,16 @@ class SuppressionsTest(CommandTest):
         self.assertEqual(shown["suppressed"], [{"pattern": "server", **tally(1, 100)}])
         self.assertIn(":1: expected leak:PATTERN, found 'race:x'", shown["notes"][0])
 
-    def test_unsuppressed_needs_only_stacks(self):
+    def test_matching_needs_only_stacks(self):
         sites = [SAMPLE.site(7001), SAMPLE.site(7002), SAMPLE.site(7003, allocator=5)]
         whole = format_2(sites, modules=SAMPLE.modules, suppressions="bad\nleak:CopyName")
         name = self.write({key: whole[key] for key in ["modules", "frames", "pieces", "max_frames",
                                                        "sites", "suppressions"]})
-        self.assertEqual(self.tidemark("match-suppressions", name).stdout, "7001\n7003\n")
+        self.assertEqual(self.tidemark("match-suppressions", name).stdout,
+                         "7001 no\n7002 yes\n7003 no\n")
         self.write("leak:^operator new", "s")
-        self.assertEqual(self.tidemark("match-suppressions", "--suppressions=s", name).stdout, "7001\n")
+        self.assertEqual(self.tidemark("match-suppressions", "--suppressions=s", name).stdout,
+                         "7001 no\n7002 yes\n7003 yes\n")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 
 import gzip
 import http.client
+import json
 import os
 import shutil
 import signal
@@ -11,8 +12,8 @@ import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import LIBRARY, PATIENCE, wait_until
-from support import HERE, LEAKS, PLAIN, SNAPSHOT, TRACKED, HazardTest, is_running
+from harness import LIBRARY, PATIENCE, TIDEMARK, raw_stack, wait_until
+from support import GLIBC, HERE, LEAKS, PLAIN, SNAPSHOT, TRACKED, HazardTest, is_running
 
 SCANNED = LEAKS._replace(options=LEAKS.options + ",interval=0.1")
 SCANS = 4
@@ -59,11 +60,10 @@ class ServerTest(HazardTest):
         report = self.report(name)
         self.assert_no_excuses(report)
         for site in report["sites"]:
-            modules = [os.path.basename(report["modules"][module]["path"])
-                       for module, _ in site["frames"] if module >= 0]
+            modules = [module for module, _ in raw_stack(report, site)]
+            hides_pointers, lost, first_seen_bytes = site[3] & 2, site[5], site[12]
             # These two outlast a later scan that finds the block again.
-            if site["first_seen_bytes"] or site["hides_pointers"]:
-                lost = site["leaked"]["bytes"]
+            if first_seen_bytes or hides_pointers:
                 self.assertTrue(any(module.startswith(part) and size in (None, lost)
                                     for module in modules[:2] for part, size in true_leaks),
                                 (site, modules))
@@ -167,6 +167,26 @@ class Nginx(ServerTest):
         # valgrind finds it too: a context for compiling patterns is lost with each configuration.
         for name in ["report.json", *self.worker_reports()]:
             self.assert_no_false_leak(name, [("libpcre2", 72)])
+
+    def test_workers_that_cannot_write_are_judged_under_tidemark_run(self):
+        self.need_other_user()
+        self.configure("first")
+        (self.directory / "reports").mkdir(0o700)
+        self.directory.chmod(0o777)
+        run = self.start([TIDEMARK, "run", "--leaks=report", "--output=reports/%p.json", "nginx",
+                          "-p", self.directory, "-c", "nginx.conf", "-e", "errors"],
+                         GLIBC.environment())
+        connection = http.client.HTTPConnection("localhost")
+        with self.connect() as connection.sock:
+            connection.request("GET", "/x")
+            self.assertEqual(connection.getresponse().read(), b"first x")
+        run.send_signal(signal.SIGQUIT)
+        self.assertNotIn("Not checked", self.finish(run).stderr)
+        paths = list((self.directory / "reports").iterdir())
+        shown = json.loads(self.run_program([TIDEMARK, "report", "--format=json", *paths]).stdout)
+        self.assertEqual([process["exited"] for process in shown["processes"]], [True] * 3)
+        # The master lost it before it forked.
+        self.assertEqual(shown["leaked"], {"blocks": 1, "bytes": 72})
 
 
 class Memcached(ServerTest):

@@ -17,6 +17,25 @@ load("//tests/support:python_test.bzl", "python_test")
 ]]
 
 cc_binary(
+    name = "endings",
+    testonly = True,
+    srcs = [
+        "common.h",
+        "endings.c",
+    ],
+)
+
+cc_binary(
+    name = "annotations",
+    testonly = True,
+    srcs = [
+        "annotations.cc",
+        "common.h",
+    ],
+    linkopts = ["-rdynamic"],
+)
+
+cc_binary(
     name = "plugin.so",
     testonly = True,
     srcs = ["plugin.c"],
@@ -27,6 +46,8 @@ cc_binary(
     name = test[:-len(".py")],
     checked = checked,
     data = glob(["*.c"]) + [
+        ":annotations",
+        ":endings",
         ":plugin.so",
         ":scenarios",
         ":service",

@@ -82,7 +82,7 @@ class ReportTest(ProgramTest):
         self.assertEqual(sizes(sites), {
             "deep": (100, 1100), "large frame": (5, 65), "small frame": (5, 65),
             "in a handler": (3, 30), "in the plugin": (2, 154)})
-        self.assertEqual(labels(by_label(sites)["deep"]), ["deep"] + ["descending"] * 15)
+        self.assertEqual(labels(by_label(sites)["deep"]), ["deep"] + ["descending"] * 20)
         self.assertEqual(labels(by_label(sites)["in a handler"]), ["in a handler", "raising"])
 
     def test_what_a_region_reclaims_is_charged_to_its_line_and_its_page(self):

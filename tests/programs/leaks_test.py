@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 import real_programs
-from harness import ROOT, ProgramTest, environment, named_report, raw_reports
+from harness import ROOT, ProgramTest, environment, named_report, raw_stack, raw_reports
 
 CLEAN = ["python", "python_pymalloc", "lua", "jq", "sqlite", "bash", "git_reading", "redis"]
 
@@ -64,7 +64,8 @@ class LeaksTest(ProgramTest):
                                                    "PERL_HASH_SEED": "0"})
             self.run_program(["python3", "-c", "import json"],
                              {**env, "LD_LIBRARY_PATH": directory}, self.new_directory())
-            return {str(site["frames"]) for site in self.report()["sites"]}
+            report = self.report()
+            return {raw_stack(report, site) for site in report["sites"]}
 
         directories = os.environ.get("OTHER_LIBUNWINDS", "").split()
         if not directories:

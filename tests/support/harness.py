@@ -14,6 +14,8 @@ LIBRARY = str(BUILD / "libtidemark.so")
 TIDEMARK = str(BUILD / "tidemark")
 PATIENCE = 100  # Seconds. It only turns a hang into a failure.
 
+os.environ.pop("DEBUGINFOD_URLS", None)  # No test may depend on a server.
+
 
 def environment(preload=LIBRARY, options=""):
     return {"PATH": "/usr/bin:/bin", "LC_ALL": "C", "LD_PRELOAD": preload,
@@ -43,6 +45,13 @@ def wait_until(condition, what):
 def raw_reports(directory):
     """Those that were written there under the default name."""
     return [json.loads(path.read_text()) for path in directory.glob("tidemark.*.json")]
+
+
+def raw_stack(report, site):
+    """Each frame's module, by its file name, and address."""
+    frames = [report["frames"][frame] for piece in site[1] for frame in report["pieces"][piece]]
+    return tuple((os.path.basename(report["modules"][module]["path"]), address)
+                 for module, address in frames if module >= 0)
 
 
 def named_report(path):

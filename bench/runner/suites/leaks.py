@@ -1,11 +1,13 @@
 """What it costs to leave leak reporting on, beside the other leak finders."""
 
-from runner import preloads, process, workloads
+import functools
+
+from runner import postgres_server, preloads, process, workloads
 from runner.comparison import Comparison
 from runner.report import Report
 from runner.settings import Settings
 
-WORKLOADS = [*workloads.REAL_PROGRAMS, "live_scan", "steady_leak"]
+WORKLOADS = [*workloads.REAL_PROGRAMS, "postgres", "live_scan", "steady_leak"]
 
 
 def _overhead(settings: Settings, report: Report) -> None:
@@ -16,7 +18,29 @@ def _overhead(settings: Settings, report: Report) -> None:
         return
     against = f"of leaks=report against glibc, {comparison.scope}"
     report.at_most(f"time {against}", comparison.mean("Tidemark", "glibc", "time_s"), 1.10)
-    report.at_most(f"peak memory {against}", comparison.mean("Tidemark", "glibc", "peak_mib"), 1.40)
+    report.at_most(f"peak memory {against}", comparison.mean("Tidemark", "glibc", "peak_mib"), 1.25)
+    for name, results in comparison.results.items():
+        report.at_most(f"time of leaks=report against glibc on {name}",
+                       results.ratio("Tidemark", "glibc", "time_s"), 1.40)
+
+
+def _forking_server(settings: Settings, report: Report) -> None:
+    transactions = 10 if settings.quick else 1000
+    targets = {"leaks=report": 1.8, "leaks=report,skip_children=1": 1.15}
+    contenders = {"glibc": preloads.GLIBC,
+                  **{options: preloads.tidemark(settings, options) for options in targets}}
+    results = report.measure("postgres", {
+        name: functools.partial(postgres_server.run, preload, transactions)
+        for name, preload in contenders.items()})
+    if not results:
+        return
+    report.table(f"PostgreSQL under pgbench -C, for {transactions} connections",
+                 ["options", "CPU, s", "against glibc", "report files"],
+                 [[name, results.figure(name, "cpu_s"), results.ratio(name, "glibc", "cpu_s"),
+                   results.figure(name, "files")] for name in contenders])
+    for options, target in targets.items():
+        report.at_most(f"CPU of PostgreSQL with {options} against glibc",
+                       results.ratio(options, "glibc", "cpu_s"), target)
 
 
 def _live_scan(settings: Settings, report: Report) -> None:
@@ -45,6 +69,8 @@ def _steady_leak(settings: Settings, report: Report) -> None:
 
 def run(settings: Settings, report: Report) -> None:
     _overhead(settings, report)
+    if settings.wants("postgres"):
+        _forking_server(settings, report)
     if settings.wants("live_scan"):
         _live_scan(settings, report)
     if settings.wants("steady_leak"):
