@@ -93,6 +93,10 @@ void LifeCycle::FollowHostForkHandler() {
 void LifeCycle::BeforeFork() {
   const Runtime& runtime = Runtime::Get();
   TellRun(RunMessage::kForking);
+  // A collector may have a thread that runs the host's finalizers.
+  if (runtime.stacks != nullptr && runtime.collector == nullptr && !CriticalSection::Active() &&
+      UncountedThread::HostHasOneThread())
+    runtime.stacks->PrepareForFork();
   if (__libc_single_threaded != 0) return;
   ForkInProgress fork{.holds_mutexes = !CriticalSection::Active(),
                       .blocks_signals = runtime.service_thread != nullptr};
@@ -130,7 +134,7 @@ void LifeCycle::AfterForkInChild() {
   this_thread.is_main = true;
   host_handlers_to_come_ = host_fork_handlers_.get();
   const Runtime& runtime = Runtime::Existing();
-  if (runtime.stacks != nullptr) runtime.stacks->sites().NoteFork();
+  if (runtime.stacks != nullptr) runtime.stacks->AfterForkInChild();
   if (report_files_ != nullptr) {
     const int64_t probation = runtime.options.skip_children_ns;
     skipped_until_ = probation != 0 ? os::Now() + probation : 0;

@@ -70,10 +70,10 @@ Mutator* ThreadState::AcquireMutator() {
   return mutator;
 }
 
-StackGuesses* ThreadState::AcquireGuesses() {
-  guesses = Runtime::Existing().stacks->AcquireGuesses();
+TraceCache* ThreadState::AcquireTraces() {
+  traces = Runtime::Existing().stacks->AcquireCache();
   Watch();
-  return guesses;
+  return traces;
 }
 
 void ThreadState::ReturnAll() {
@@ -83,7 +83,7 @@ void ThreadState::ReturnAll() {
   if (borrowed != &no_thread_heap) runtime.heap.ReleaseThreadHeap(*borrowed);
   if (mutator != nullptr)
     runtime.collector.load()->heap().ReleaseMutator(*std::exchange(mutator, nullptr));
-  if (guesses != nullptr) runtime.stacks->ReleaseGuesses(*std::exchange(guesses, nullptr));
+  if (traces != nullptr) runtime.stacks->ReleaseCache(*std::exchange(traces, nullptr));
 }
 
 void ThreadState::OnEnd(void*) {

@@ -20,7 +20,7 @@ struct ThreadState {
   // These return null if memory is exhausted.
   ThreadHeap* Heap() { return heap != &no_thread_heap ? heap : AcquireHeap(); }
   Mutator* ManagedMutator() { return mutator != nullptr ? mutator : AcquireMutator(); }
-  StackGuesses* Guesses() { return guesses != nullptr ? guesses : AcquireGuesses(); }
+  TraceCache* Traces() { return traces != nullptr ? traces : AcquireTraces(); }
 
   void SetHeap(ThreadHeap* replacement);
   // `entered` may be null. The caller must already have called its Enter().
@@ -55,7 +55,7 @@ struct ThreadState {
   ThreadHeap* heap_for_delete = &no_thread_heap;
   Mutator* mutator = nullptr;
   Region* region = nullptr;
-  StackGuesses* guesses = nullptr;
+  TraceCache* traces = nullptr;
   Allocator diverted_to = nullptr;
   uintptr_t last_array_new = 0;  // The return address of the latest call of operator new[].
   int ignores_leaks = 0;         // How many calls of __lsan_disable are in force.
@@ -68,7 +68,7 @@ struct ThreadState {
  private:
   ThreadHeap* AcquireHeap();
   Mutator* AcquireMutator();
-  StackGuesses* AcquireGuesses();
+  TraceCache* AcquireTraces();
   void Prepare();
   void ReturnAll();
   static void OnEnd(void*);

@@ -17,13 +17,20 @@ namespace {
 constexpr size_t kMaxThreadStackBytes = 2 * kGiB;
 
 // glibc calls exit when this count, which it exports for debuggers, falls to zero.
+constinit Relaxed<void*> thread_count;
+
 void AddToThreadCount(int change) {
-  static constinit Relaxed<void*> count;
-  if (count.get() == nullptr) count.set(dlsym(RTLD_DEFAULT, "__nptl_nthreads"));
-  if (count.get() != nullptr) std::atomic_ref(*static_cast<unsigned*>(count.get())) += change;
+  if (thread_count.get() == nullptr) thread_count.set(dlsym(RTLD_DEFAULT, "__nptl_nthreads"));
+  if (thread_count.get() != nullptr)
+    std::atomic_ref(*static_cast<unsigned*>(thread_count.get())) += change;
 }
 
 }  // namespace
+
+bool UncountedThread::HostHasOneThread() {
+  return thread_count.get() != nullptr &&
+         std::atomic_ref(*static_cast<unsigned*>(thread_count.get())) == 1;
+}
 
 bool UncountedThread::Start(const char* name, size_t stack_bytes, Main main, void* argument) {
   name_ = name;

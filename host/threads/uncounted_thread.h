@@ -19,6 +19,9 @@ class UncountedThread {
  public:
   using Main = void (*)(void* argument);
 
+  // False if that is unknown.
+  static bool HostHasOneThread();
+
   // Returns once the thread has an id. `main` gets at least half of `stack_bytes`.
   bool Start(const char* name, size_t stack_bytes, Main main, void* argument);
   // Also waits until the kernel has removed the thread from the process.

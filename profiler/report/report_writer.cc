@@ -284,7 +284,7 @@ class ReportWriter {
     if (sites_.size() > kIgnoredSite + 1 && !sources_.stacks.unwinds()) {
       json_.String("", "Allocation stacks have one frame: libunwind could not be loaded.");
     }
-    if (sites_.is_full())
+    if (sites_.is_crowded())
       json_.String("", "Later allocation stacks were cut short: there were about two million.");
   }
 

@@ -12,11 +12,14 @@ struct FrameRule {
   struct Place {
     enum Base : uint8_t { kUnknown, kStackPointer, kFramePointer, kCallerStackPointer };
 
+    bool operator==(const Place&) const = default;
+
     Base base = kUnknown;
     bool stored = false;
     int32_t offset = 0;
   };
 
+  bool operator==(const FrameRule&) const = default;
   bool has_caller() const { return stack_pointer.base != Place::kUnknown && return_address.stored; }
   // Whether the previous frame was interrupted by a signal, as opposed to making a call.
   bool is_signal_frame() const {

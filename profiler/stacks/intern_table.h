@@ -24,6 +24,7 @@ class InternTable {
   uint32_t size() const { return values_.size(); }
   const T& operator[](uint32_t id) const { return values_[id]; }
 
+  void Prefetch(const T& value) const { __builtin_prefetch(&Index(index_)[value.Hash() >> 32]); }
   // It may miss a value while another thread makes the index grow.
   [[gnu::always_inline]] uint32_t Find(const T& value) const {
     const Index index(index_);

@@ -93,14 +93,14 @@ Frame Modules::Resolve(uintptr_t address) {
   return {address - found->bias, found->module};
 }
 
-void Modules::FindUnloaded(absl::FunctionRef<void(uint32_t, Range)> forget) {
+void Modules::FindUnloaded(absl::FunctionRef<void(Range)> forget) {
   const auto gone = [&](const Loaded& each) {
     dl_find_object object;
     if (FindObject(each.addresses.start, object) && object.dlfo_link_map == each.link_map &&
         AddressesOf(object) == each.addresses) {
       return false;
     }
-    forget(each.module, each.addresses);
+    forget(each.addresses);
     return true;
   };
   loaded_.Resize(std::remove_if(loaded_.begin(), loaded_.end(), gone) - loaded_.begin());
@@ -114,7 +114,6 @@ uint32_t Modules::Identify(const dl_find_object& object) {
   Module module{};
   module.path = AbsolutePath(object, buffer);
   ReadBuildId(object, module);
-  module.is_executable = IsExecutable(object);
   struct stat file {};
   os::Call(SYS_newfstatat, AT_FDCWD, buffer, &file, 0);
   module.size = file.st_size;

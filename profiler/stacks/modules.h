@@ -34,7 +34,6 @@ struct Module {
   size_t build_id_bytes;
   int64_t size;
   int64_t modified_at;  // Seconds.
-  bool is_executable;
 };
 
 // The table of all modules that have appeared in a stack; turns run-time addresses into Frames. It
@@ -46,9 +45,9 @@ class Modules {
 
   // The caller must serialise calls of Resolve and FindUnloaded.
   Frame Resolve(uintptr_t address);
-  // Calls `forget` with the index and the addresses of each module that was unloaded since the last
+  // Calls `forget` with the addresses of each module that was unloaded since the last
   // call.
-  void FindUnloaded(absl::FunctionRef<void(uint32_t module, Range)> forget);
+  void FindUnloaded(absl::FunctionRef<void(Range)> forget);
 
   uint32_t size() const { return modules_.size(); }
   const Module& operator[](size_t index) const { return modules_[index]; }

@@ -2,6 +2,7 @@
 #define TIDEMARK_PROFILER_STACKS_SITES_H_
 
 #include <array>
+#include <bit>
 #include <span>
 
 #include "base/bits.h"
@@ -22,7 +23,7 @@ inline constexpr SiteId kIgnoredSite = 1;
 enum class Allocator : uint8_t { kUnknown, kMalloc, kCalloc, kRealloc, kAligned, kNew, kNewArray };
 
 // Up to eight consecutive frames of a stack. A program with a million different stacks has far
-// fewer different pieces, so stacks are stored and recognised piece by piece.
+// fewer different pieces, so stacks are stored as lists of pieces.
 struct Piece {
   static constexpr size_t kFrames = 8;
   enum End : uint8_t {
@@ -31,11 +32,17 @@ struct Piece {
     kContinues,
   };
 
-  bool operator==(const Piece&) const = default;
+  // Without a call of memcmp.
+  bool operator==(const Piece& other) const {
+    uint32_t difference = 0;
+    for (size_t i = 0; i < kFrames; ++i) difference |= frames[i] ^ other.frames[i];
+    return difference == 0 && depth == other.depth && end == other.end &&
+           allocator == other.allocator;
+  }
   uint64_t Hash() const {
-    uint64_t hash = end + 4 * static_cast<uint64_t>(allocator);
-    for (const uint32_t frame : frames) hash = MixBits(hash + frame + 1);
-    return hash;
+    const auto words = std::bit_cast<std::array<uint64_t, kFrames / 2>>(frames);
+    return MixBits(MixBits(words[0] + end) + words[1] +
+                   3 * MixBits(MixBits(words[2] + static_cast<uint8_t>(allocator)) + words[3]));
   }
 
   std::array<uint32_t, kFrames> frames{};  // Their ids, innermost first.
@@ -44,13 +51,23 @@ struct Piece {
   Allocator allocator = Allocator::kUnknown;  // Only the innermost piece has one.
 };
 
-// All allocation stacks. A site is a shorter site and one more piece, so that sites which differ
-// only in their outer frames share the rest. Reading needs no lock; the caller must serialise
-// additions.
+// All allocation stacks. Reading and Find need no lock; the caller must serialise additions.
 class Sites {
  public:
   static constexpr uint32_t kAbsent = UINT32_MAX;
-  static constexpr PieceId kEmptyPiece = 0;
+
+  struct Stack {
+    std::span<const uint32_t> frames;  // Ids from AddFrame, innermost first.
+    Piece::End end;
+    Allocator allocator;
+
+    uint64_t Hash() const;
+    Stack Innermost() const {
+      return frames.size() <= Piece::kFrames
+                 ? *this
+                 : Stack{frames.first(Piece::kFrames), Piece::kContinues, allocator};
+    }
+  };
 
   explicit Sites(MetadataArena& metadata)
       : frames_(metadata),
@@ -58,40 +75,31 @@ class Sites {
         sites_(metadata),
         hiding_(metadata.NewArray<Relaxed<uint64_t>>(BitAt(kSiteBits) / kWordBits)) {
     if (hiding_ == nullptr) return;
-    Add(kUnknownSite, AddPiece({}, Piece::kLost, Allocator::kUnknown));
-    Add(kUnknownSite, AddPiece({}, Piece::kWhole, Allocator::kUnknown));
+    Add({{}, Piece::kLost, Allocator::kUnknown});
+    Add({{}, Piece::kWhole, Allocator::kUnknown});
   }
 
-  // kEmptyPiece if a table is full.
-  PieceId AddPiece(std::span<const Frame> frames, Piece::End end, Allocator allocator) {
-    Piece piece{{}, static_cast<uint8_t>(frames.size()), end, allocator};
-    for (size_t i = 0; i < frames.size(); ++i) {
-      if ((piece.frames[i] = frames_.FindOrAdd(frames[i])) == kAbsent) return kEmptyPiece;
-    }
-    const PieceId id = pieces_.FindOrAdd(piece);
-    return id != kAbsent ? id : kEmptyPiece;
-  }
-  // `inner` is kUnknownSite for the innermost piece. These return kAbsent if they fail.
-  [[gnu::always_inline]] SiteId Find(SiteId inner, PieceId piece) const {
-    return sites_.Find({inner, piece});
-  }
-  SiteId Add(SiteId inner, PieceId piece) { return sites_.FindOrAdd({inner, piece}); }
+  // These three return kAbsent if they fail.
+  uint32_t AddFrame(Frame frame) { return frames_.FindOrAdd(frame); }
+  SiteId Find(Stack stack) const { return sites_.Find({stack.Hash()}); }
+  SiteId Add(Stack stack);
 
   // False if memory was exhausted from the start.
   bool is_usable() const { return size() > kIgnoredSite; }
   uint32_t size() const { return sites_.size(); }
-  bool is_full() const { return size() == decltype(sites_)::kCapacity; }
-  uint32_t piece_count() const { return pieces_.size(); }
-  uint32_t frame_count() const { return frames_.size(); }
+  // The rest of the room should be kept for short stacks, of which there are far fewer.
+  bool is_crowded() const { return std::max(size(), pieces_.size()) > BitAt(kSiteBits) / 8 * 7; }
   const Piece& piece(PieceId id) const { return pieces_[id]; }
   Frame frame(uint32_t id) const { return frames_[id]; }
 
   // Innermost first.
   template <typename Visit>
   void ForEachPiece(SiteId id, Visit visit) const {
-    if (id == kUnknownSite) return;
-    ForEachPiece(sites_[id].inner, visit);
-    visit(sites_[id].piece);
+    const Link& link = sites_[id];
+    if (link.inner != kUnknownSite) ForEachPiece(link.inner, visit);
+    for (const PieceId each : link.pieces()) {
+      if (each != kEmptyPiece) visit(each);
+    }
   }
   template <typename Visit>
   void ForEachFrame(SiteId id, Visit visit) const {
@@ -100,7 +108,11 @@ class Sites {
     });
   }
   // kContinues means that the stack was cut.
-  Piece::End EndOf(SiteId id) const { return piece(sites_[id].piece).end; }
+  Piece::End EndOf(SiteId id) const {
+    Piece::End end = Piece::kLost;
+    ForEachPiece(id, [&](PieceId each) { end = piece(each).end; });
+    return end;
+  }
 
   // The host has freed a block of this site that a scan had found lost.
   void NoteHiddenPointer(SiteId id) {
@@ -118,11 +130,26 @@ class Sites {
   void NoteFork() { ++generation_; }
 
  private:
+  static constexpr PieceId kEmptyPiece = 0;
+
+  // Up to four pieces, which is enough for the default depth. A deeper site continues an `inner`
+  // one.
+  // It is known by a hash of its whole stack, so that finding it needs no look at its pieces. With
+  // 64 bits, two of two million stacks are the same for one process in ten million.
   struct Link {
-    bool operator==(const Link&) const = default;
-    uint64_t Hash() const { return MixBits(uint64_t{inner} << 32 | piece); }
-    SiteId inner;
-    PieceId piece;
+    static constexpr size_t kPieces = 4;
+
+    bool operator==(const Link& other) const { return hash == other.hash; }
+    uint64_t Hash() const { return hash; }
+    std::array<PieceId, kPieces> pieces() const {
+      return {static_cast<PieceId>(first), static_cast<PieceId>(second),
+              static_cast<PieceId>(third), fourth};
+    }
+
+    uint64_t hash;
+    uint64_t first : kSiteBits = 0, second : kSiteBits = 0, third : kSiteBits = 0;
+    PieceId fourth = 0;
+    SiteId inner = 0;
   };
 
   InternTable<Frame, kSiteBits> frames_;

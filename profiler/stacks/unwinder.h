@@ -1,69 +1,64 @@
 #ifndef TIDEMARK_PROFILER_STACKS_UNWINDER_H_
 #define TIDEMARK_PROFILER_STACKS_UNWINDER_H_
 
-#include <array>
-#include <cstddef>
-#include <cstdint>
-
-#include "allocator/geometry.h"
-#include "base/word_map.h"
-#include "host/threads/fiber.h"
-#include "profiler/stacks/frame_rule.h"
-#include "profiler/stacks/rule_learner.h"
+#include "absl/functional/function_ref.h"
+#include "profiler/stacks/known_frames.h"
 #include "profiler/stacks/trace.h"
 
 namespace tidemark {
 
-// Unwinds one piece of a stack with cached FrameRules, and records the words that it relied on as
-// Checks, from which Stacks builds a Trace. The caller must serialise calls.
+// Walks one stack by the rules in KnownFrames, and records in a Trace the words that it relied on.
+// It takes no lock unless it meets a new address.
 class Unwinder {
  public:
-  struct Walk {
-    std::array<uintptr_t, Piece::kFrames> addresses;
+  struct Result {
     size_t depth;
     Piece::End end;
-    StackPosition next;  // If the stack continues.
-    size_t next_address_word;
-    std::array<Check, Trace::kMaxChecks> checks;
-    size_t check_count;
-    bool repeatable;  // False if the checks alone do not prove the result.
+    bool repeatable;  // False if the trace alone does not prove the result.
   };
 
-  // Frames in `hidden` code are left out.
-  Unwinder(MetadataArena& metadata, Range hidden)
-      : hidden_(hidden), rules_(metadata), metadata_(metadata) {}
+  // learn(address) does what KnownFrames::FindOrLearn does, under the lock.
+  Unwinder(const KnownFrames& known, absl::FunctionRef<KnownFrame(uintptr_t)> learn, Caller caller,
+           Trace& trace);
 
-  // Until this is called, every walk yields only one frame.
-  void UseLearner(RuleLearner& learner) { learner_ = &learner; }
-  void ForgetRulesIn(Range code);
-
-  // The result is valid until the next call.
-  const Walk& Unwind(StackPosition start);
+  // Fills `frames` with ids, innermost first, until it is full or the stack ends.
+  Result Unwind(std::span<uint32_t> frames);
 
  private:
   struct Registers {
     uintptr_t stack_pointer;
-    uintptr_t frame_pointer;
-    uintptr_t frame_pointer_slot;  // The address it was loaded from, or zero if unknown.
-    bool frame_pointer_checked;
+    uintptr_t frame_pointer_slot;  // Where the frame pointer was saved, or zero if that is unknown.
   };
 
-  void Continue(const Registers& registers, uintptr_t address);
-  bool Step(const FrameRule& rule, Registers& registers, uintptr_t& address);
-  bool IsReturnAddress(uintptr_t address);
-  FrameRule RuleAt(uintptr_t address);
-  uintptr_t Locate(FrameRule::Place place, Registers& registers, uintptr_t caller_stack_pointer);
-  bool Load(uintptr_t slot, uintptr_t& value);
+  // The walk so far.
+  struct Position {
+    Registers registers;
+    uintptr_t address;  // Of the next frame.
+    uintptr_t slot;     // Where `address` was read. Zero for the first.
+    uint32_t* next_frame;
+  };
+
+  void TakePlainFrames(Position& position, const uint32_t* last_frame);
+  // These return the address of the word that holds the caller's return address, or zero.
+  uintptr_t Step(KnownFrame frame, Registers& registers);
+  uintptr_t Step(const FrameRule& rule, Registers& registers);
+
+  uintptr_t Locate(FrameRule::Place place, Registers registers, uintptr_t caller_stack_pointer);
+  uintptr_t FramePointer(Registers registers);
+  bool CanRead(uintptr_t slot) {
+    return (readable_.Contains(slot) && slot % kWordBytes == 0) || Probe(slot);
+  }
+  bool Probe(uintptr_t slot);
   void AddCheck(uintptr_t slot, bool relative);
 
-  const Range hidden_;
-  const uintptr_t fiber_return_address_ = ~FindFiberReturnAddress();
-  RuleLearner* learner_ = nullptr;
-  WordMap<FrameRule> rules_;
-  MetadataArena& metadata_;
-  StackPosition start_{};
-  uintptr_t readable_page_ = 0;
-  Walk walk_{};
+  const KnownFrames& known_;
+  const absl::FunctionRef<KnownFrame(uintptr_t)> learn_;
+  const Caller caller_;
+  Trace& trace_;
+  size_t check_count_ = 0;
+  bool repeatable_ = true;
+  uintptr_t checked_frame_pointer_slot_ = 0;
+  Range readable_;
 };
 
 }  // namespace tidemark

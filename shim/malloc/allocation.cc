@@ -65,8 +65,8 @@ size_t RequestedBytesOf(Range block) {
   SiteId site = kUnknownSite;
   if (this_thread.ignores_leaks > 0) [[unlikely]] {
     site = kIgnoredSite;
-  } else if (StackGuesses* guesses = this_thread.Guesses()) {
-    site = stacks.SiteOf(*guesses, call.caller, [&] { return call.function(); });
+  } else if (TraceCache* traces = this_thread.Traces()) {
+    site = stacks.SiteOf(*traces, call.caller, [&] { return call.function(); });
   }
   Trailer::Write(Range::Sized(AddressOf(block), block_bytes), stacks.sites(), site, bytes);
   return Materialize(block);
@@ -225,8 +225,8 @@ void* AllocateSlowly(size_t bytes, size_t alignment, Contents contents, OnFailur
     }
   } else if (runtime.stacks != nullptr) {
     runtime.stacks->WatchLoader(caller);
-    // The common case while leak scans are on. An ended thread has no `guesses`, so it skips this.
-    if (thread.guesses != nullptr && thread.region == nullptr && thread.diverted_to == nullptr &&
+    // The common case while leak scans are on. An ended thread has no `traces`, so it skips this.
+    if (thread.traces != nullptr && thread.region == nullptr && thread.diverted_to == nullptr &&
         runtime.blocks_have_trailers()) {
       if (void* block =
               AllocateWithTrailer(runtime, bytes, {caller, alignment, contents, on_failure}))

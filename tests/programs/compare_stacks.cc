@@ -23,7 +23,7 @@ constexpr size_t kFrames = 32;
 
 Stacks* stacks = nullptr;
 int (*backtrace)(void**, int) = nullptr;
-[[gnu::tls_model("initial-exec")]] thread_local StackGuesses* guesses = nullptr;
+[[gnu::tls_model("initial-exec")]] thread_local TraceCache* traces = nullptr;
 [[gnu::tls_model("initial-exec")]] thread_local bool comparing = false;
 Relaxed<size_t> compared;
 
@@ -42,11 +42,11 @@ Relaxed<size_t> compared;
 
 void Compare(Caller caller) {
   if (stacks == nullptr || std::exchange(comparing, true)) return;
-  if (guesses == nullptr) guesses = stacks->AcquireGuesses();
+  if (traces == nullptr) traces = stacks->AcquireCache();
   stacks->WatchLoader(caller);
   std::array<Frame, kFrames + Piece::kFrames> frames;
   size_t depth = 0;
-  const SiteId site = stacks->SiteOf(*guesses, caller, [] { return Allocator::kMalloc; });
+  const SiteId site = stacks->SiteOf(*traces, caller, [] { return Allocator::kMalloc; });
   stacks->sites().ForEachFrame(site, [&](Frame frame) { frames[depth++] = frame; });
   const std::span ours(frames.data(), std::min(depth, kFrames));
 

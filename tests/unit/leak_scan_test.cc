@@ -34,8 +34,8 @@ class LeakScanTest : public testing::Test {
 
   SiteId Site(uint64_t number) {
     Sites& sites = stacks_.sites();
-    return sites.Add(kUnknownSite, sites.AddPiece(std::array{Frame{number, Frame::kNoModule}},
-                                                  Piece::kWhole, Allocator::kMalloc));
+    return sites.Add({std::array{sites.AddFrame({number, Frame::kNoModule})}, Piece::kWhole,
+                      Allocator::kMalloc});
   }
 
   char* Allocate(size_t bytes, SiteId site) {
@@ -135,10 +135,10 @@ TEST_F(LeakScanTest, FreesOfSuspectsGiveTheirSiteAway) {
   suspects_.Apply(second, 1, MemoryReader(process_.proc.memory), reclaim_none);
 }
 
-[[gnu::noinline]] SiteId SiteAtDepth(Stacks& stacks, StackGuesses& guesses, size_t depth) {
+[[gnu::noinline]] SiteId SiteAtDepth(Stacks& stacks, TraceCache& traces, size_t depth) {
   return depth == 0
-             ? stacks.SiteOf(guesses, Caller::OfThisFunction(), [] { return Allocator::kMalloc; })
-             : SiteAtDepth(stacks, guesses, depth - 1);
+             ? stacks.SiteOf(traces, Caller::OfThisFunction(), [] { return Allocator::kMalloc; })
+             : SiteAtDepth(stacks, traces, depth - 1);
 }
 
 // They read each other's traces without the lock.
@@ -153,9 +153,9 @@ TEST_F(LeakScanTest, ThreadsAgreeOnTheSitesOfTheSameStacks) {
   threads.reserve(found.size());
   for (auto& sites : found) {
     threads.emplace_back([&] {
-      StackGuesses& guesses = *stacks_.AcquireGuesses();
+      TraceCache& traces = *stacks_.AcquireCache();
       for (size_t i = 0; i < 100 * kDepths; ++i)
-        sites[i % kDepths] = SiteAtDepth(stacks_, guesses, i % kDepths);
+        sites[i % kDepths] = SiteAtDepth(stacks_, traces, i % kDepths);
     });
   }
   for (std::thread& thread : threads) thread.join();
