@@ -1,3 +1,3 @@
 """The release's number, for the command, the packages and the manual pages."""
 
-VERSION = "0.1.2"
+VERSION = "0.2.0"
