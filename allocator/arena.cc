@@ -60,13 +60,30 @@ bool Arena::Release(Span& span) {
   return true;
 }
 
+void Arena::ReleaseHeld() {
+  if (held_spans_.empty()) return;
+  while (Span* span = held_spans_.PopFront()) Release(*span);
+  Trim();
+}
+
+// New pages are added at the front, so the walk ends however fast the arena grows.
+void Arena::ForEachSpanByPage(absl::FunctionRef<void(Span&)> visit) {
+  for (bool first = true;; first = false) {
+    Locked locked(lock_);
+    const Page* page = first ? all_pages_.first() : next_visited_;
+    if (page == nullptr) return;
+    next_visited_ = page->arena_links.next;
+    ForEachSpan(*page, visit);
+  }
+}
+
 bool Arena::Resize(Span& span, size_t bytes) {
   if (bytes > kMaxBlock) return false;
   bytes = AlignUp(bytes, kBigBlockStep);
   ForgetDirtyTail(*span.page);
   const bool resized =
       span.page->type == PageType::kLarge ? ResizeLarge(span, bytes) : ResizeMedium(span, bytes);
-  if (resized) span.grid.block_bytes = bytes;
+  if (resized) pages_.CountSpanBytes(bytes - std::exchange(span.grid.block_bytes, bytes));
   return resized;
 }
 
@@ -146,12 +163,14 @@ Span* Arena::Publish(Page& page, size_t first, size_t segments, size_t block_byt
   span->segments = static_cast<uint8_t>(segments);
   page.span_starts |= BitAt(first);
   pages_.table.Set(memory, span);
+  pages_.CountSpanBytes(span->grid.blocks().size());
   return span;
 }
 
 void Arena::Unpublish(Span& span) {
   TIDEMARK_ASSERT(span.page->arena == this && pages_.table.Find(span.grid.start) == &span);
   pages_.table.Set(MemoryOf(span), nullptr);
+  pages_.CountSpanBytes(-span.grid.blocks().size());
   span.page->span_starts &= ~BitAt(span.first_segment);
   span.serial = 0;
   spare_spans_.PushFront(&span);
@@ -168,7 +187,7 @@ Page* Arena::NewPage(PageType type, size_t bytes, size_t alignment, Backing back
   page->memory = extent->memory;
   page->type = type;
   page->arena = this;
-  all_pages_.PushBack(page);
+  all_pages_.PushFront(page);
   if (type == PageType::kLarge) {
     *zeroed = extent->dirty_bytes == 0;
     NoteFreshMemory(bytes - extent->dirty_bytes);
@@ -183,6 +202,7 @@ Page* Arena::NewPage(PageType type, size_t bytes, size_t alignment, Backing back
 
 void Arena::DeletePage(Page& page) {
   ForgetDirtyTail(page);
+  if (next_visited_ == &page) next_visited_ = page.arena_links.next;
   all_pages_.Remove(&page);
   pages_.metadata.Delete(&page);
 }

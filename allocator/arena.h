@@ -32,6 +32,10 @@ class alignas(kCacheLineBytes) Arena {
   // Returns true if the span's page became empty and was released too.
   bool Release(Span& span) TIDEMARK_REQUIRES(lock_);
 
+  // Keeps an empty span until ReleaseHeld. See PageHeap::holds_spans.
+  void Hold(Span& span) TIDEMARK_REQUIRES(lock_) { held_spans_.PushFront(&span); }
+  void ReleaseHeld() TIDEMARK_REQUIRES(lock_);
+
   // Changes the size of a big span's block without moving it.
   bool Resize(Span& span, size_t bytes) TIDEMARK_REQUIRES(lock_);
   // Moves the contents of the large page of `from` to the address `to`, and releases `from`.
@@ -41,6 +45,10 @@ class alignas(kCacheLineBytes) Arena {
   void Trim() TIDEMARK_REQUIRES(lock_);
   // Purges this arena's dirty segments, oldest first. Returns the bytes purged.
   size_t PurgeSegments(size_t bytes) TIDEMARK_REQUIRES(lock_);
+
+  // Visits the spans page by page, and takes the lock for each page only. One thread at a time may
+  // call it.
+  void ForEachSpanByPage(absl::FunctionRef<void(Span&)> visit);
 
   // ForEachPage and ForEachSpan need the lock, except in a stop or a snapshot.
   template <typename Visit>
@@ -88,6 +96,8 @@ class alignas(kCacheLineBytes) Arena {
   // against no budget, so it is purged whenever the arena takes fresh memory.
   List<Page, &Page::dirty_links> dirty_tails_ TIDEMARK_GUARDED_BY(lock_);
   List<Span> spare_spans_ TIDEMARK_GUARDED_BY(lock_);
+  List<Span> held_spans_ TIDEMARK_GUARDED_BY(lock_);
+  Page* next_visited_ TIDEMARK_GUARDED_BY(lock_) = nullptr;  // By ForEachSpanByPage.
   uint32_t next_serial_ TIDEMARK_GUARDED_BY(lock_) = 0;
   size_t dirty_bytes_ TIDEMARK_GUARDED_BY(lock_) = 0;
   size_t reported_dirty_bytes_ TIDEMARK_GUARDED_BY(lock_) = 0;

@@ -160,6 +160,18 @@ void Heap::ForEachSpan(absl::FunctionRef<void(Span&)> visit) {
   });
 }
 
+void Heap::ForEachSpanByPage(absl::FunctionRef<void(Span&)> visit) {
+  ForEachArena([&](Arena& arena) { arena.ForEachSpanByPage(visit); });
+}
+
+void Heap::HoldSpans(bool hold) {
+  pages_.holds_spans.set(hold);
+  ForEachArena([&](Arena& arena) {
+    Locked locked(arena.lock());
+    if (!hold) arena.ReleaseHeld();
+  });
+}
+
 void Heap::ForEachArenaLock(LockVisitor visit) {
   visit(lock_);
   ForEachArena([&](Arena& arena) { visit(arena.lock()); });
@@ -208,6 +220,7 @@ void Heap::Release(Span& span) {
   Arena& home = *span.page->arena;
   {
     Locked locked(home.lock());
+    if (pages_.holds_spans.get() && span.grid.block_bytes < os::PageBytes()) return home.Hold(span);
     home.Release(span);
     home.Trim();
   }

@@ -63,6 +63,10 @@ class Heap {
   Usage MeasureLately();
   // Calls `visit` with the span's arena locked.
   void ForEachSpan(absl::FunctionRef<void(Span&)> visit);
+  // The same, but it never keeps an arena locked for long. Only the service thread may call it.
+  void ForEachSpanByPage(absl::FunctionRef<void(Span&)> visit);
+  // See PageHeap::holds_spans.
+  void HoldSpans(bool hold);
   // In the lock order, these locks come before those of `pages()`.
   void ForEachArenaLock(LockVisitor visit);
   PageHeap& pages() { return pages_; }

@@ -38,6 +38,11 @@ struct PageHeap {
     return dirty > limit ? dirty - limit + limit / 4 : 0;
   }
 
+  // `change` may have wrapped around, to subtract.
+  void CountSpanBytes(size_t change) {
+    if (counts_span_bytes) span_bytes.add(change);
+  }
+
   void ForEachLock(LockVisitor visit) {
     space.ForEachLock(visit);
     metadata.ForEachLock(visit);
@@ -51,6 +56,12 @@ struct PageHeap {
   DirtyBudget budget;
   // The sum over all arenas. Each may have up to 1 MiB more that it has not reported.
   Relaxed<size_t> dirty_segment_bytes;
+  // The bytes of all spans' blocks, allocated or not. Counting must begin before the first span.
+  bool counts_span_bytes = false;
+  Relaxed<size_t> span_bytes;
+  // While this is set, a span whose blocks are smaller than an OS page is not released, so another
+  // thread may read its memory. It is read under an arena's lock: take each once after setting it.
+  Relaxed<bool> holds_spans;
 };
 
 }  // namespace tidemark

@@ -91,7 +91,7 @@ Span* ThreadHeap::NewSpan(size_t size_class) {
   });
 }
 
-void ThreadHeap::Carve(Span& span) const {
+void ThreadHeap::Carve(Span& span) {
   const size_t block_bytes = span.grid.block_bytes;
   const size_t first = span.carved.get();
   const size_t end =
@@ -106,6 +106,7 @@ void ThreadHeap::Carve(Span& span) const {
   std::atomic_signal_fence(std::memory_order_release);
   span.carved.set(static_cast<uint32_t>(end));
   span.free_list = At<FreeBlock>(span.grid.Block(first).start);
+  fresh_block_ = span.zeroed && end == first + 1 ? AddressOf(span.free_list) : 0;
 }
 
 void ThreadHeap::RetireFull(Span& span) {

@@ -72,6 +72,10 @@ class ThreadHeap {
     Send(span, {block, block, 1});
   }
 
+  // A hint that `block`, just allocated, has never been written. It is kept only for the last block
+  // that was carved on its own, until this is called.
+  bool TakeIfFresh(const void* block) { return std::exchange(fresh_block_, 0) == AddressOf(block); }
+
   // Counts `bytes` as used by this thread, and returns its arena: the shared one until the thread
   // has used 2 MiB.
   Arena& ArenaFor(size_t bytes);
@@ -97,7 +101,7 @@ class ThreadHeap {
 
   void* Refill(size_t size_class);
   Span* NewSpan(size_t size_class);
-  void Carve(Span& span) const;
+  void Carve(Span& span);
   void RetireFull(Span& span);
   void Reclassify(Span& span);
   void DrainInbox();
@@ -112,6 +116,7 @@ class ThreadHeap {
   Heap* heap_ = nullptr;
   Arena* own_arena_ = nullptr;
   size_t filled_bytes_ = 0;
+  uintptr_t fresh_block_ = 0;
   std::bitset<kClassCount> filled_classes_;
   ThreadHeap* next_idle_ = nullptr;
   Inbox inbox_;

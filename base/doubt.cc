@@ -54,6 +54,8 @@ const char* Doubt::why() const {
       return "a snapshot lacked some mappings";
     case kSnapshotDied:
       return "a snapshot ended before its work was done";
+    case kAbandoned:
+      return "the process was ending, or needed to be without other threads";
   }
   return nullptr;
 }

@@ -35,6 +35,7 @@ class [[nodiscard]] Doubt {
     kNoHeadroom,
     kIncompleteSnapshot,
     kSnapshotDied,
+    kAbandoned,
   };
 
   constexpr Doubt(Reason reason = kNone) : reason_(reason) {}  // NOLINT(google-explicit-*)

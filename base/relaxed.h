@@ -20,8 +20,9 @@ class Relaxed {
   T add(T amount) { return value_.fetch_add(amount, std::memory_order_relaxed) + amount; }
   T subtract(T amount) { return value_.fetch_sub(amount, std::memory_order_relaxed) - amount; }
 
-  // Returns the old value.
+  // These two return the old value.
   T SetBits(T bits) { return value_.fetch_or(bits, std::memory_order_relaxed); }
+  T ClearBits(T bits) { return value_.fetch_and(~bits, std::memory_order_relaxed); }
   // True if this call is the one that set it.
   bool TrySetBit(unsigned index) {
     const T bit = T{1} << index;

@@ -40,7 +40,11 @@ void ServiceThread::Stop() {
 void ServiceThread::ResetAfterFork() {
   // A signal handler may have forked while its own thread was waiting for one of these tasks. They
   // come first, because others lie on the stacks of our threads, which ForgetAll unmaps.
-  if (current_ != nullptr) Answer(*current_, kRefused);
+  busy_ = nullptr;
+  while (Task* task = current_) {
+    if (task == interrupted_) interrupted_ = nullptr;
+    Answer(*task, kRefused);
+  }
   while (Task* task = TakeTask()) Answer(*task, kRefused);
   OwnThread::ForgetAll();
   Snapshot::ResetAfterFork();
@@ -51,14 +55,13 @@ void ServiceThread::ResetAfterFork() {
   accepting_in_ = 0;
 }
 
-bool ServiceThread::Run(absl::FunctionRef<void()> task) {
-  Task queued{task};
+bool ServiceThread::Run(absl::FunctionRef<void()> task, const Service* owner) {
+  Task queued{task, owner};
   {
     Locked locked(lock_);
     // A child of a bare clone has this object, and no thread.
     if (accepting_in_ != os::ProcessId()) return false;
     tasks_.PushBack(&queued);
-    waiting_.add(1);
   }
   Wake();
   while (queued.progress == kWaiting) os::Wait(queued.progress, kWaiting);
@@ -83,28 +86,60 @@ void ServiceThread::Serve() {
   }
   OpenProcess();
   idle_until_.set(0);
-  std::span<Service* const> started;
+  started_services_ = 0;
   for (uint32_t seen = calls_; !stopping_; seen = calls_) {
-    Task* task = TakeTask();
-    const std::span<Service* const> added = services();
-    for (Service* service : added.subspan(started.size())) service->OnStart();
-    started = added;
-    if (task != nullptr) {
-      task->run();
-      Answer(*task, kDone);
-    }
-    int64_t deadline = kNever;
-    for (Service* service : started) deadline = std::min(deadline, service->OnWake());
-    if (waiting_.get() == 0) os::Wait(calls_, seen, deadline);
+    const int64_t deadline = ServeOnce();
+    if (!has_tasks()) os::Wait(calls_, seen, deadline);
   }
-  for (Service* service : started) service->OnStop();
+  for (Service* service : services().first(started_services_)) service->OnStop();
   process_.proc = {};
+}
+
+// Runs one task and wakes the services. Returns when to do that again at the latest.
+int64_t ServiceThread::ServeOnce() {
+  Task* task = TakeTask();
+  while (started_services_ < service_count_) services_[started_services_++]->OnStart();
+  if (task != nullptr) {
+    task->run();
+    Answer(*task, kDone);
+  }
+  int64_t deadline = kNever;
+  for (Service* service : services().first(started_services_)) {
+    if (service != busy_) deadline = std::min(deadline, service->OnWake());
+  }
+  // A service may have done another's work meanwhile, whose deadline is then out of date.
+  return busy_ == nullptr && std::exchange(others_due_at_, 0) != 0 ? 0 : deadline;
+}
+
+void ServiceThread::ServeOthers(const Service& busy) {
+  TIDEMARK_ASSERT(busy_ == nullptr);
+  busy_ = &busy;
+  interrupted_ = current_;
+  if (const uint32_t seen = calls_;
+      seen != calls_served_ || os::Now() >= others_due_at_ || has_tasks()) {
+    calls_served_ = seen;
+    others_due_at_ = std::max<int64_t>(1, ServeOnce());
+  }
+  busy_ = nullptr;
+  interrupted_ = nullptr;
+}
+
+bool ServiceThread::has_tasks() {
+  Locked locked(lock_);
+  return FindTask() != nullptr;
+}
+
+ServiceThread::Task* ServiceThread::FindTask() const {
+  Task* task = tasks_.first();
+  while (task != nullptr && busy_ != nullptr && task->owner == busy_) task = task->links.next;
+  return task;
 }
 
 ServiceThread::Task* ServiceThread::TakeTask() {
   Locked locked(lock_);
-  if (!tasks_.empty()) waiting_.subtract(1);
-  return current_ = tasks_.PopFront();
+  Task* task = FindTask();
+  if (task != nullptr) tasks_.Remove(current_ = task);
+  return task;
 }
 
 // The waiter may destroy `task` as soon as `progress` is set. Waking its old address is harmless,
@@ -112,7 +147,7 @@ ServiceThread::Task* ServiceThread::TakeTask() {
 void ServiceThread::Answer(Task& task, Progress progress) {
   {
     Locked locked(lock_);
-    current_ = nullptr;
+    current_ = interrupted_;
     task.progress = progress;
   }
   os::Wake(task.progress);

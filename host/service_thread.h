@@ -29,9 +29,9 @@ class Service {
   ~Service() = default;
 };
 
-// The thread that runs cycles and leak scans. It runs one at a time, so the state that they share
-// needs no lock. The object must lie in a heap's metadata, which is not scanned for roots. At most
-// one may be running in a process.
+// The thread that runs cycles and leak scans. Only one is at work at any moment, so the state that
+// they share needs no lock. The object must lie in a heap's metadata, which is not scanned for
+// roots. At most one may be running in a process.
 class ServiceThread {
  public:
   ServiceThread(Heap& malloc_heap, RootRegistry& registry, bool keeps_standard_error)
@@ -49,15 +49,18 @@ class ServiceThread {
 
   // Runs `task` on the service thread and waits for it. False if the thread failed to start, or was
   // never started in this process.
-  bool Run(absl::FunctionRef<void()> task);
+  bool Run(absl::FunctionRef<void()> task, const Service* owner = nullptr);
   void Wake();
 
-  // Only the service thread may call `process` and `runs_task`.
+  // Only the service thread may call the next four. A service that is busy for long calls
+  // ServeOthers often, which does the other service's work and all tasks that `busy` does not own.
+  //
+  void ServeOthers(const Service& busy);
+  bool has_tasks();
   Process& process() { return process_; }
-  bool runs_task() const { return current_ != nullptr; }
+  bool runs_task() const { return current_ != nullptr && current_ != interrupted_; }
 
   bool may_be_idle() const { return idle_until_.get() != 0; }
-  bool has_tasks() const { return waiting_.get() != 0; }
 
   void ForEachLock(LockVisitor visit) {
     visit(lock_);
@@ -68,6 +71,7 @@ class ServiceThread {
   enum Progress : uint32_t { kWaiting, kDone, kRefused };
   struct Task {
     absl::FunctionRef<void()> run;
+    const Service* owner;
     // Sequentially consistent: a waiter that sees kDone must see what the task wrote.
     std::atomic<uint32_t> progress = kWaiting;
     ListLinks<Task> links{};
@@ -75,6 +79,8 @@ class ServiceThread {
 
   void OpenProcess();
   void Serve();
+  int64_t ServeOnce();
+  Task* FindTask() const TIDEMARK_REQUIRES(lock_);
   Task* TakeTask();
   void Answer(Task& task, Progress progress);
 
@@ -89,9 +95,15 @@ class ServiceThread {
   Lock lock_;
   List<Task> tasks_ TIDEMARK_GUARDED_BY(lock_);
   Task* current_ = nullptr;
+  // During ServeOthers: its caller, and the task that this is in the middle of, if any.
+  const Service* busy_ = nullptr;
+  Task* interrupted_ = nullptr;
+  size_t started_services_ = 0;
+  // ServeOthers has nothing to do before this time, while `calls_` has this value.
+  int64_t others_due_at_ = 0;
+  uint32_t calls_served_ = 0;
   // The id of the process in which Run accepts tasks, or 0.
   int accepting_in_ TIDEMARK_GUARDED_BY(lock_) = 0;
-  Relaxed<size_t> waiting_;
   Relaxed<int64_t> idle_until_;
   uint32_t calls_at_start_ = 0;
   // Sequentially consistent: the service thread reads `calls_` before it looks for work, so it

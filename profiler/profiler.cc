@@ -4,10 +4,9 @@
 #include <ctime>
 #include <memory>
 
-#include "host/frozen_work.h"
+#include "host/proc/limits.h"
 #include "profiler/report/report_file.h"
 #include "profiler/report/report_writer.h"
-#include "profiler/scan/leak_scan.h"
 
 namespace tidemark {
 
@@ -15,6 +14,8 @@ using enum ReportStore::Occasion;
 
 Profiler::State::State(Profiler& owner)
     : ledger(owner.process_.metadata),
+      memory(owner.process_.metadata),
+      peak_watch(owner.process_.malloc_heap.pages()),
       suppressions(owner.process_.metadata, owner.stacks_, owner.options_.suppressions,
                    owner.options_.default_suppressions),
       reclaim_policy(owner.process_, owner.stacks_, owner.hidden_pointers_, suppressions),
@@ -37,7 +38,7 @@ Profiler::Profiler(ServiceThread& thread, const std::atomic<Collector*>& collect
 
 void Profiler::UseLearner(RuleLearner& learner) {
   if (stacks_.unwinds()) return;
-  thread_.Run([&] {
+  Run([&] {
     if (process_.has_own_descriptors && learner.Start()) stacks_.UseLearner(learner);
   });
 }
@@ -45,9 +46,17 @@ void Profiler::UseLearner(RuleLearner& learner) {
 void Profiler::ResetAfterFork(int64_t first_scan_not_before) {
   std::construct_at(&state_, *this);
   state_.next_scan_at = std::max(state_.next_scan_at, first_scan_not_before);
+  state_.quiet_until = first_scan_not_before;
+  state_.is_forked = true;
 }
 
 void Profiler::OnStart() {
+  state_.impatient.set(0);
+  // Start the workers now: creating a thread takes locks that a host thread might hold later, while
+  // it waits for a scan. A server may have a thousand children, so those get fewer.
+  if (options_.scan)
+    state_.workers.Start(
+        std::min(process_.world.cores(), state_.is_forked ? 2 : Survey::kMaxWorkers));
   if (options_.scan && !(process_.has_own_descriptors && state_.socket.Open())) {
     process_.notes.Add("`tidemark scan` cannot reach this process",
                        "its socket could not be opened");
@@ -56,17 +65,23 @@ void Profiler::OnStart() {
 
 // The socket's thread may be waiting for the service thread, which therefore cannot join it.
 void Profiler::BeforeStop() {
-  thread_.Run([&] { state_.socket.Interrupt(); });
+  state_.impatient.add(1);
+  Run([&] { state_.socket.Interrupt(); });
   state_.socket.Join();
 }
 
-void Profiler::OnStop() { state_.socket.Close(); }
+void Profiler::OnStop() {
+  state_.socket.Close();
+  state_.workers.Stop();
+}
 
 // A doubt is not an error in these: the report explains it.
 int Profiler::Report(const char* path) {
   int error = EAGAIN;
-  thread_.Run([&] {
+  Run([&] {
     static_cast<void>(CollectAndScan("report", {.reclaim = true}));
+    // Regions have holders even if leaks are off.
+    if (!options_.scan && collector_ != nullptr) static_cast<void>(Scan({}));
     error = process_.has_own_descriptors
                 ? ReplaceFile(path, [&](const File& file) { return Write(file); })
                 : EPERM;
@@ -76,7 +91,9 @@ int Profiler::Report(const char* path) {
 
 int Profiler::Finish(Ending ending) {
   int error = EAGAIN;
-  thread_.Run([&] {
+  state_.impatient.add(1);
+  Run([&] {
+    state_.impatient.set(std::max(0, state_.impatient.get() - 1));
     error = 0;
     if (state_.ending == Ending::kExit) {
       // The report stands, but the next program must not overwrite it.
@@ -87,7 +104,9 @@ int Profiler::Finish(Ending ending) {
     // Nobody minds a pause at the end, and a snapshot would double the cost of a short life. But a
     // program that kills itself may have damaged its memory, and only a snapshot can crash
     // unnoticed.
-    static_cast<void>(CollectAndScan("exit", {.in_snapshot = ending == Ending::kSignal}));
+    static_cast<void>(CollectAndScan(
+        "exit", {.setting = ending == Ending::kSignal ? Examination::Setting::kSnapshot
+                                                      : Examination::Setting::kStop}));
     state_.ending = ending;
     state_.next_scan_at = kNever;
     error = Save(ending == Ending::kExec ? kBeforeExec : kEnding);
@@ -96,7 +115,7 @@ int Profiler::Finish(Ending ending) {
 }
 
 void Profiler::Resume() {
-  thread_.Run([&] {
+  Run([&] {
     if (!state_.ending || state_.ending == Ending::kExit) return;
     state_.ending.reset();
     store_->Retract();
@@ -106,7 +125,7 @@ void Profiler::Resume() {
 
 bool Profiler::FindsLeaks() {
   bool found = false;
-  thread_.Run([&] {
+  Run([&] {
     if (CollectAndScan("report", {.check_suppressions = true})) return;
     found = std::ranges::any_of(state_.ledger.sites, [&](const auto& site) {
       return site.leaked.blocks != 0 && !stacks_.sites().HidesPointers(site.id) &&
@@ -119,7 +138,7 @@ bool Profiler::FindsLeaks() {
 
 const char* Profiler::ScanInto(const File& report) {
   const char* error = "the process has no service thread just now";
-  thread_.Run([&] {
+  Run([&] {
     error = CollectAndScan("report", {.reclaim = true}).why();
     if (error == nullptr && Write(report) != 0) error = "there is no room for a report";
     if (!state_.ending) Save(kRunning);
@@ -128,15 +147,49 @@ const char* Profiler::ScanInto(const File& report) {
 }
 
 int64_t Profiler::OnWake() {
-  const int64_t start = os::Now();
-  if (start < state_.next_scan_at) return state_.next_scan_at;
-  static_cast<void>(Scan({.reclaim = true}));
-  if (Save(kRunning) != 0)
+  const int64_t next_look = WatchPeak(), start = os::Now();
+  if (start < state_.next_scan_at) return std::min(next_look, state_.next_scan_at);
+  if (state_.impatient.get() != 0) return start + kMillisecond;
+  if (Scan({.reclaim = true}) != Doubt::kAbandoned && Save(kRunning) != 0)
     process_.notes.Add("A report was skipped", "its file could not be written");
   // Spend at most half of the time scanning: after a 40 s scan, the next starts at least 40 s
   // later.
-  const int64_t end = os::Now();
-  return state_.next_scan_at = start + std::max(options_.interval, 2 * (end - start));
+  state_.next_scan_at = start + std::max(options_.interval, 2 * (os::Now() - start));
+  return 0;
+}
+
+// Takes a census if one is due. Returns when to call it again.
+int64_t Profiler::WatchPeak() {
+  // A process that is killed for its size should leave a report of its peak. A smaller one is
+  // spared the writing.
+  constexpr size_t kLeastSavedBytes = 64 * kMiB;
+  if (!options_.scan || state_.ending || !process_.has_own_descriptors) return kNever;
+  const int64_t start = os::Now();
+  if (start < state_.quiet_until) return state_.quiet_until;
+  PeakWatch& watch = state_.peak_watch;
+  const auto resident = [&] { return Limits(process_.proc.root).ResidentBytes(); };
+  if (watch.IsDue(start, resident)) {
+    watch.BeforeCensus();
+    const auto pause = [&] { return Interlude(/*watches_peak=*/false); };
+    const HeapGraph::Interlude interlude = pause;
+    HeapGraph graph({process_, nullptr, stacks_.sites(), true}, &interlude);
+    Census census(process_.metadata);
+    if (!graph.Index() && !census.Take(graph, nullptr) && state_.memory.RecordPeak(census, start) &&
+        census.totals.blocks.resident_bytes >= kLeastSavedBytes)
+      state_.save_peak_at = state_.may_save_peak_at;
+    watch.AfterCensus(census.totals.blocks, resident(), os::Now());
+  }
+  if (const int64_t now = os::Now(); now >= state_.save_peak_at) {
+    Save(kRunning);
+    state_.may_save_peak_at = now + 5 * (os::Now() - now);
+  }
+  return std::min(watch.next_look(), state_.save_peak_at);
+}
+
+bool Profiler::Interlude(bool watches_peak) {
+  thread_.ServeOthers(*this);
+  if (watches_peak) WatchPeak();
+  return state_.impatient.get() == 0;
 }
 
 void Profiler::OnReclaim(const ManagedSpan& span, std::span<const uint64_t> dead) {
@@ -163,83 +216,70 @@ Doubt Profiler::CollectAndScan(const char* rule, ScanWishes wishes) {
 
 Doubt Profiler::Scan(ScanWishes wishes) {
   const int64_t start = os::Now();
-  const bool asked = thread_.runs_task();
-  process_.Prepare(asked);
+  wishes.is_awaited = thread_.runs_task();
+  process_.Prepare(wishes.is_awaited);
   wishes.reclaim = wishes.reclaim && options_.reclaim && state_.reclaim_policy.AllowsAny();
 
-  ScanResult result(process_.metadata);
-  size_t hiding_sites = 0;
-  const auto in_stop = [&] { hiding_sites = stacks_.sites().hiding_sites(); };
-  const Doubt doubt =
-      RunFrozen(process_, {.may_use_snapshot = wishes.in_snapshot,
-                           .is_worth_a_stop = asked,
-                           .fallback_note = "A leak scan ran with the threads stopped",
-                           .in_snapshot = [&] { return ScanInSnapshot(result, wishes, in_stop); },
-                           .while_stopped =
-                               [&] {
-                                 // A snapshot may have sent part of a result before it had to be
-                                 // ended.
-                                 std::destroy_at(&result);
-                                 std::construct_at(&result, process_.metadata);
-                                 in_stop();
-                                 return Examine(result, wishes);
-                               }});
-  const Pauses pauses = process_.world.TakePauses();
-  state_.last_doubt = doubt;
-  if (doubt) {
-    process_.notes.Add("A leak scan was skipped", doubt.why());
-    return doubt;
-  }
-
+  const auto interlude = [&] { return Interlude(/*watches_peak=*/true); };
+  Examination examination({heaps(), stacks_.mappings(), state_.workers, state_.suppressions,
+                           state_.reclaim_policy, interlude},
+                          wishes);
+  const Doubt doubt = examination.Run(state_.ledger.lost);
+  if (doubt == Doubt::kAbandoned) return doubt;
+  if (options_.scan) state_.last_doubt = doubt;
+  if (doubt) process_.notes.Add("A leak scan was skipped", doubt.why());
   if (state_.suppressions.TakeFailure()) {
     process_.notes.Add(
         wishes.reclaim ? "New sites were not reclaimed from" : "A leak check counted all new sites",
         "the `tidemark` command could not check them against the suppressions");
   }
   state_.reclaim_policy.AddNotes();
+
+  if (examination.has_census)
+    Record(examination, start, wishes.setting != Examination::Setting::kBySize);
+  if (!doubt && options_.scan) {
+    uint64_t live_bytes = 0;
+    for (const Usage& site : state_.memory.live) live_bytes += site.bytes;
+    state_.ledger.EndScan(start, examination.pauses.longest, os::Now(), live_bytes);
+  }
+  examination.CleanUp();
+  return doubt;
+}
+
+void Profiler::Record(Examination& examination, int64_t started_at, bool is_last) {
   Ledger& ledger = state_.ledger;
-  ledger.RecordLosses(result, start);
-  suspects_.Apply(result, hiding_sites, MemoryReader(process_.proc.memory),
-                  [&](const Page& page, Range block, Trailer trailer) {
-                    process_.registry.OnFreed(block);
-                    ledger.RecordReclaimedLoss(page, block, trailer, start);
-                  });
+  MemoryProfile& memory = state_.memory;
+  if (examination.has_losses) ledger.RecordLosses(examination.losses, started_at);
+  memory.RecordScan(examination.census, ledger, started_at);
+  // A short life is spared the cost of a history, and measured only if it writes a report.
+  if (!is_last || !memory.history.times().empty()) {
+    memory.CompleteSplit(heaps(), stacks_.mappings());
+    memory.ExtendHistory(stacks_.sites(), started_at - ledger.started_at, is_last);
+    stacks_.ForgetTraces();
+  }
+  if (examination.has_losses) {
+    suspects_.Apply(examination.losses, examination.hiding_sites,
+                    MemoryReader(process_.proc.memory),
+                    [&](const Page& page, Range block, Trailer trailer) {
+                      process_.registry.OnFreed(block);
+                      ledger.RecordReclaimedLoss(page, block, trailer, started_at);
+                    });
+  }
   TakeReclaimLog();
-  ledger.EndScan(start, pauses.longest, os::Now());
-  return {};
 }
 
-Doubt Profiler::ScanInSnapshot(ScanResult& result, ScanWishes wishes,
-                               absl::FunctionRef<void()> in_stop) {
-  Snapshot snapshot(process_);
-  const auto in_copy = [&](Channel& channel) {
-    const Doubt doubt = Examine(result, wishes);
-    if (!channel.Send(doubt) || doubt) return;
-    result.AllVectors([&](const auto& vector) { return channel.Send(vector); });
-    state_.suppressions.Send(channel);
-    state_.reclaim_policy.Send(channel);
-  };
-  if (Doubt doubt = snapshot.Take(in_stop, in_copy)) return doubt;
-  if (Doubt doubt = snapshot.AwaitDoubt()) return doubt;
-  Channel& channel = snapshot.channel();
-  result.AllVectors([&](auto& vector) { return channel.Receive(vector); });
-  state_.suppressions.Receive(channel);
-  state_.reclaim_policy.Receive(channel);
-  return snapshot.Failure();
-}
-
-Doubt Profiler::Examine(ScanResult& result, ScanWishes wishes) {
-  LeakScan scan(process_, managed_heap(), stacks_.sites(), result);
-  if (Doubt doubt = scan.FindLosses()) return doubt;
-  if ((wishes.reclaim || wishes.check_suppressions) && process_.proc.in_snapshot)
-    state_.suppressions.AskAboutNewSites(result);
-  return scan.DecideChanges(
-      [&](SiteId site) { return wishes.reclaim && state_.reclaim_policy.Allows(site); });
-}
-
-const ManagedHeap* Profiler::managed_heap() const {
+Heaps Profiler::heaps() const {
   Collector* collector = collector_;
-  return collector != nullptr ? &collector->heap() : nullptr;
+  return {process_, collector != nullptr ? &collector->heap() : nullptr, stacks_.sites(),
+          options_.scan};
+}
+
+bool Profiler::HasFindings() const {
+  const History& history = state_.memory.history;
+  return state_.last_doubt || other_malloc_.get() || state_.ledger.HasOwnLosses(stacks_.sites()) ||
+         std::ranges::any_of(history.sites(), [&](const History::OfSite& site) {
+           return history.GrowthOf(site).has_value();
+         });
 }
 
 void Profiler::TakeReclaimLog() {
@@ -253,6 +293,7 @@ void Profiler::TakeReclaimLog() {
 
 int Profiler::Write(const File& file) {
   TakeReclaimLog();
+  state_.memory.CompleteSplit(heaps(), stacks_.mappings());
   Text<256> unchecked;
   if (options_.scan && other_malloc_.get()) {
     unchecked.Append("its malloc is not Tidemark's");
@@ -271,15 +312,14 @@ int Profiler::Write(const File& file) {
                         .default_suppressions = options_.default_suppressions};
   if (store_ != nullptr) store_->Describe(heading);
   Collector* collector = collector_;
-  return WriteReport(file, {process_, managed_heap(), stacks_, state_.ledger,
+  return WriteReport(file, {process_, heaps().managed, stacks_, state_.ledger, state_.memory,
                             collector != nullptr ? collector->stats() : Stats{}, heading});
 }
 
 int Profiler::Save(ReportStore::Occasion occasion) {
   if (!process_.has_own_descriptors) return EPERM;
-  const bool has_findings =
-      state_.last_doubt || other_malloc_.get() || state_.ledger.HasOwnFindings(stacks_.sites());
-  return store_->Save(occasion, has_findings, [&](const File& file) { return Write(file); });
+  state_.save_peak_at = kNever;
+  return store_->Save(occasion, HasFindings(), [&](const File& file) { return Write(file); });
 }
 
 }  // namespace tidemark

@@ -7,8 +7,11 @@
 #include "gc/collector.h"
 #include "host/service_thread.h"
 #include "profiler/control_socket.h"
+#include "profiler/examination.h"
+#include "profiler/peak_watch.h"
 #include "profiler/reclaim_policy.h"
 #include "profiler/report/ledger.h"
+#include "profiler/report/memory_profile.h"
 #include "profiler/report/report_store.h"
 #include "profiler/scan/suspects.h"
 #include "profiler/stacks/stacks.h"
@@ -28,8 +31,9 @@ struct ProfilerOptions {
 enum class Ending : uint8_t { kExit, kDetach, kExec, kSignal };
 
 // The leak profiler. On the service thread, it scans the malloc heap for leaks (periodically, on
-// request and at exit), records the results in a Ledger, and writes reports. Allocate it in a
-// heap's metadata, which is not a root, so that its own pointers keep no block alive.
+// request and at exit), records the results in a Ledger and a MemoryProfile, and writes reports.
+// Allocate it in a heap's metadata, which is not a root, so that its own pointers keep no block
+// alive.
 class Profiler final : public Service, public SweepObserver, ControlSocket::Scanner {
  public:
   // `collector` stays null until the process registers a region. `store` is null if no option asks
@@ -50,6 +54,11 @@ class Profiler final : public Service, public SweepObserver, ControlSocket::Scan
   // Scans, and saves a report. True if it finds any leak that is not known to be suppressed.
   bool FindsLeaks();
 
+  // Call after an allocation that may have taken a new span, once its trailer is written.
+  void NoteAllocation() {
+    if (state_.peak_watch.NeedsWaking()) thread_.Wake();
+  }
+
   // The host's malloc does not lead to ours, so scans cannot see its blocks.
   void NoteOtherMalloc() { other_malloc_.set(true); }
 
@@ -62,20 +71,24 @@ class Profiler final : public Service, public SweepObserver, ControlSocket::Scan
     explicit State(Profiler& owner);
 
     Ledger ledger;
+    MemoryProfile memory;
+    PeakWatch peak_watch;
+    WorkerPool workers;
     SuppressionCheck suppressions;
     ReclaimPolicy reclaim_policy;
     ControlSocket socket;
     int64_t started_unix_ms = 0;
     int64_t next_scan_at = kNever;
+    int64_t quiet_until = 0;  // For a forked child that is skipped.
+    int64_t save_peak_at = kNever, may_save_peak_at = 0;
+    bool is_forked = false;
+    // The threads that wait to end the process or our threads. A long scan gives way to them.
+    Relaxed<int> impatient;
     Doubt last_doubt;  // Why the last scan was skipped.
     std::optional<Ending> ending;
   };
 
-  struct ScanWishes {
-    bool reclaim = false;
-    bool check_suppressions = false;
-    bool in_snapshot = true;
-  };
+  using ScanWishes = Examination::Wishes;
 
   void OnStart() override;
   int64_t OnWake() override;
@@ -86,9 +99,12 @@ class Profiler final : public Service, public SweepObserver, ControlSocket::Scan
 
   Doubt CollectAndScan(const char* rule, ScanWishes wishes);
   Doubt Scan(ScanWishes wishes);
-  Doubt ScanInSnapshot(ScanResult& result, ScanWishes wishes, absl::FunctionRef<void()> in_stop);
-  Doubt Examine(ScanResult& result, ScanWishes wishes);
-  const ManagedHeap* managed_heap() const;
+  void Record(Examination& examination, int64_t started_at, bool is_last);
+  bool Interlude(bool watches_peak);
+  int64_t WatchPeak();
+  bool Run(absl::FunctionRef<void()> task) { return thread_.Run(task, this); }
+  Heaps heaps() const;
+  bool HasFindings() const;
   void TakeReclaimLog();
   int Write(const File& file);
   int Save(ReportStore::Occasion occasion);

@@ -15,14 +15,12 @@ namespace tidemark {
 
 namespace {
 
-[[noreturn]] void BecomeCommand(const char* suppressions, const File& question,
+[[noreturn]] void BecomeCommand(const char* library, const char* suppressions, const File& question,
                                 const File& answer) {
   os::Call(SYS_dup3, question.descriptor(), 0, 0);
   os::Call(SYS_dup3, answer.descriptor(), 1, 0);
   os::Call(SYS_lseek, 0, 0, SEEK_SET);
-  dl_find_object self;
-  if (FindObject(reinterpret_cast<uintptr_t>(&BecomeCommand), self)) {
-    const char* library = self.dlfo_link_map->l_name;
+  if (library != nullptr) {
     const std::string_view directory(library, std::string_view(library).rfind('/') + 1);
     const Text<PATH_MAX + 32> flag("--suppressions=", suppressions);
     const char* arguments[] = {"tidemark", "match-suppressions", "/proc/self/fd/0",
@@ -39,6 +37,12 @@ namespace {
 }
 
 }  // namespace
+
+const char* SuppressionCheck::PathOfLibrary() {
+  dl_find_object self;
+  return FindObject(reinterpret_cast<uintptr_t>(&BecomeCommand), self) ? self.dlfo_link_map->l_name
+                                                                       : nullptr;
+}
 
 void SuppressionCheck::AskAboutNewSites(const ScanResult& result) {
   if (!has_any() || !answers_.Resize(stacks_.sites().size())) return;
@@ -72,7 +76,7 @@ bool SuppressionCheck::Ask(std::span<const SiteId> sites) {
   const std::array<uint64_t, 4> default_action{};
   os::Call(SYS_rt_sigaction, SIGCHLD, &default_action, nullptr, kWordBytes);
   const long pid = os::Call(SYS_clone, SIGCHLD);
-  if (pid == 0) BecomeCommand(path_, question, answer);
+  if (pid == 0) BecomeCommand(library_, path_, question, answer);
   int status = -1;
   if (pid < 0 || os::Call(SYS_wait4, pid, &status, 0, nullptr) != pid || status != 0) return false;
   for (const SiteId site : sites) answers_[site] = Answer::kUnknown;

@@ -38,6 +38,7 @@ class SuppressionCheck {
  private:
   enum class Answer : uint8_t { kNotAsked, kUnknown, kSuppressed, kUnsuppressed };
 
+  static const char* PathOfLibrary();
   Answer AnswerFor(SiteId site) const {
     return site < answers_.size() ? answers_[site] : Answer::kNotAsked;
   }
@@ -48,6 +49,8 @@ class SuppressionCheck {
   const Stacks& stacks_;
   const char* const path_;
   const char* const text_;
+  // Found early: a snapshot discards the malloc heap, where the loader keeps some of its tables.
+  const char* const library_ = has_any() ? PathOfLibrary() : nullptr;
   Vector<Answer> answers_;  // By site.
   bool failed_ = false;
 };

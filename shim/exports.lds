@@ -10,7 +10,7 @@
     mallocx; rallocx; xallocx; sallocx; dallocx; sdallocx; nallocx; mallctl;
     _Znwm*; _Znam*; _ZdlPv*; _ZdaPv*;
 
-    __register_atfork; pthread_create; thrd_create; unshare; setns; dlopen; dlmopen;
+    __register_atfork; pthread_create; thrd_create; unshare; setns; dlopen; dlmopen; dlclose;
     execve; execveat; fexecve; execv; execvp; execvpe; execl; execlp; execle;
     posix_spawn; posix_spawnp; _exit; _Exit; daemon; abort; raise; kill; chroot;
     setuid; setgid; seteuid; setegid; setreuid; setregid; setresuid; setresgid;

@@ -7,6 +7,7 @@
 #include "host/threads/host_thread.h"
 #include "shim/api/api_guard.h"
 #include "shim/life_cycle.h"
+#include "shim/thread_state.h"
 
 namespace tidemark {
 
@@ -48,7 +49,9 @@ bool LifeCycle::OnEnding(Ending ending) {
 }
 
 bool LifeCycle::Finish(Profiler* profiler, Ending ending) {
-  if (IsSkipped() && !report_files_->has_report()) {
+  // A child that has allocated nothing has lost no block of its own. Creating a thread allocates.
+  const bool is_idle = this_thread.is_idle_since_fork && Runtime::Existing().collector == nullptr;
+  if ((IsSkipped() || is_idle) && !report_files_->has_report()) {
     if (ending != Ending::kExec) TellRun(RunMessage::kFinished);
     return false;
   }

@@ -133,7 +133,10 @@ void LifeCycle::AfterForkInChild() {
   mutex_ = PTHREAD_MUTEX_INITIALIZER;
   this_thread.is_main = true;
   host_handlers_to_come_ = host_fork_handlers_.get();
-  const Runtime& runtime = Runtime::Existing();
+  Runtime& runtime = Runtime::Existing();
+  // The scan that may have held the spans has not come along.
+  runtime.heap.pages().holds_spans.set(false);
+  if (Collector* collector = runtime.collector) collector->heap().pages().holds_spans.set(false);
   if (runtime.stacks != nullptr) runtime.stacks->AfterForkInChild();
   if (report_files_ != nullptr) {
     const int64_t probation = runtime.options.skip_children_ns;
@@ -148,6 +151,7 @@ void LifeCycle::AfterForkInChild() {
     CriticalSection::Active() ? CriticalSection::Defer(restart) : restart();
   }
   if (report_files_ != nullptr) TellRun(RunMessage::kForked, report_files_->program());
+  this_thread.is_idle_since_fork = runtime.blocks_have_trailers();
   if (fork.blocks_signals) os::ChangeSignalMask(SIG_SETMASK, fork.signal_mask);
 }
 

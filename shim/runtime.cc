@@ -23,6 +23,7 @@ Runtime::Runtime() : is_the_malloc(ComesFirst("malloc") && ComesFirst("free")) {
     stacks = nullptr;
     options = {};
   }
+  heap.pages().counts_span_bytes = blocks_have_trailers();
 }
 
 void Runtime::Make() {

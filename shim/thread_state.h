@@ -64,6 +64,8 @@ struct ThreadState {
   bool stack_is_supplied = false;  // The host allocated the stack, not glibc.
   bool ended = false;
   bool is_main = false;
+  // This thread has forked the process, and allocated nothing in the child. Set only there.
+  bool is_idle_since_fork = false;
 
  private:
   ThreadHeap* AcquireHeap();

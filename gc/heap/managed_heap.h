@@ -60,6 +60,12 @@ class ManagedHeap {
   // In a stop: fixes the set of blocks that the cycle may reclaim.
   void Condemn(Cycle cycle);
 
+  // See PageHeap::holds_spans. Spans that empty meanwhile wait for the next sweep.
+  void HoldSpans(bool hold) {
+    pages_.holds_spans.set(hold);
+    if (hold) ForEachShard([](Shard& shard) { const Locked locked(shard.lock()); });
+  }
+
   // Returns free memory to the kernel, down to `kept_bytes`.
   void Trim(size_t kept_bytes);
 

@@ -25,6 +25,7 @@ class Shard {
       : arena_(pages), region_(region), pages_(pages), pools_(pages.metadata) {}
 
   Lock& lock() ABSL_LOCK_RETURNED(arena_.lock()) { return arena_.lock(); }
+  Arena& arena() { return arena_; }
   const Arena& arena() const { return arena_; }
   Region& region() const { return region_; }
   bool empty() const { return young_.empty() && old_.empty() && condemned_.empty(); }

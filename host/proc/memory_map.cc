@@ -1,6 +1,7 @@
 #include "host/proc/memory_map.h"
 
 #include <algorithm>
+#include <array>
 
 namespace tidemark {
 namespace {
@@ -11,6 +12,12 @@ bool IsDeviceOrKernel(std::string_view name) {
            !name.starts_with("/dev/hugepages/");
   }
   return name.starts_with("[v") || name == "[uprobes]" || name.starts_with("anon_inode:");
+}
+
+bool IsSharedMemory(std::string_view name) {
+  return std::ranges::any_of(
+      std::array{"/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "[anon_shmem:"},
+      [&](const char* start) { return name.starts_with(start); });
 }
 
 }  // namespace
@@ -36,6 +43,11 @@ void MemoryMap::AddLine(std::string_view line) {
       if (flag == "wf") mappings_.back().wiped_on_fork = true;
     }
   }
+  if ((first == "Rss:" || first == "Anonymous:") && !mappings_.empty()) {
+    Mapping& last = mappings_.back();
+    (first == "Rss:" ? last.resident_bytes : last.anonymous_bytes) =
+        ParseNumber(TakeField(line)) * kKiB;
+  }
   const std::string_view permissions = TakeField(line);
   if (first.ends_with(':') || permissions.size() != 4) return;
 
@@ -49,6 +61,8 @@ void MemoryMap::AddLine(std::string_view line) {
   mapping.readable = permissions[0] == 'r';
   mapping.writable = permissions[1] == 'w';
   mapping.executable = permissions[2] == 'x';
+  mapping.is_shared_memory = IsSharedMemory(name);
+  mapping.is_main_stack = name == "[stack]";
   mapping.may_hold_roots = permissions[3] == 'p' && !IsDeviceOrKernel(name);
   // A mapping that changes between two reads of the file can be listed twice.
   if (!mappings_.empty()) {

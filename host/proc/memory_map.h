@@ -19,6 +19,8 @@ struct Mapping {
   bool writable = false;
   bool executable = false;
   bool file_backed = false;
+  bool is_shared_memory = false;  // It looks like a file, but none is on disk.
+  bool is_main_stack = false;
   // Private, and neither a device's nor the kernel's.
   bool may_hold_roots = false;
   // Known only from smaps.
@@ -26,6 +28,8 @@ struct Mapping {
   bool wiped_on_fork = false;
   // hugetlb: if the pool runs out, a write by the parent takes the huge page from the child.
   bool from_huge_pool = false;
+  size_t resident_bytes = 0;
+  size_t anonymous_bytes = 0;  // The resident ones that are private to the process.
 };
 
 // The process's mappings, in order of address.

@@ -6,6 +6,8 @@
 #include <array>
 #include <span>
 
+#include "base/bits.h"
+
 namespace tidemark {
 namespace {
 
@@ -24,9 +26,9 @@ constexpr unsigned long kPagemapScan = _IOWR('f', 16, ScanArguments);
 constexpr uint64_t kProtectMatching = 1, kCheckAsync = 2;
 constexpr uint64_t kIsWritten = 1 << 1, kIsFile = 1 << 2, kIsPresent = 1 << 3, kIsSwapped = 1 << 4;
 
-constexpr uint64_t kIsZeroPage = 1 << 5;
+constexpr uint64_t kIsZeroPage = 1 << 5, kIsHuge = 1 << 6;
 
-constexpr uint64_t kEntryPresentOrSwapped = uint64_t{3} << 62, kEntryFile = uint64_t{1} << 61;
+constexpr uint64_t kEntryPresent = BitAt(63), kEntrySwapped = BitAt(62), kEntryFile = BitAt(61);
 
 // Reading smaps costs as much as reading this much untouched memory.
 constexpr size_t kLargeRangeBytes = 32 * kMiB;
@@ -54,12 +56,15 @@ bool ForEachUsedRun(Range range, Fill fill, IsUsed is_used, RangeVisitor visit) 
   return true;
 }
 
-// mincore cannot tell a swapped OS page from an untouched one, so this gives up if there is swap.
-bool AskWhatIsResident(Range range, RangeVisitor visit) {
+// mincore cannot tell a swapped OS page from an untouched one. True if it is unknown.
+bool HasSwap() {
   struct sysinfo system {};
-  if (os::restrictions.seccomp_filter.get() || os::Call(SYS_sysinfo, &system) != 0 ||
-      system.totalswap != 0)
-    return false;
+  return os::restrictions.seccomp_filter.get() || os::Call(SYS_sysinfo, &system) != 0 ||
+         system.totalswap != 0;
+}
+
+bool AskWhatIsResident(Range range, RangeVisitor visit) {
+  if (os::restrictions.seccomp_filter.get()) return false;
   return ForEachUsedRun<uint8_t>(
       range,
       [](Range batch, std::span<uint8_t> entries) {
@@ -82,7 +87,8 @@ int OsPages::Scan(Range range, Query query, RangeVisitor visit) const {
   // OS pages that were only read must be armed too, or they would show as written for ever.
   const bool without_zeros = !query.written_only && !query.arm;
   arguments.inverted = (query.file_backed ? kIsFile : 0) | (without_zeros ? kIsZeroPage : 0);
-  arguments.all_of = arguments.inverted | (query.written_only ? kIsWritten : 0);
+  arguments.all_of = arguments.inverted | (query.written_only ? kIsWritten : 0) |
+                     (query.resident_only ? kIsPresent : 0) | (query.huge_only ? kIsHuge : 0);
   // Arming untouched OS pages would make them look used.
   arguments.any_of = query.untouched_too ? 0 : kIsPresent | kIsSwapped;
   arguments.returned = query.untouched_too ? kIsWritten : 0;
@@ -100,8 +106,23 @@ int OsPages::Scan(Range range, Query query, RangeVisitor visit) const {
 
 void OsPages::ForEachUsed(Range range, bool file_backed, RangeVisitor visit) const {
   if (Scan(range, {.file_backed = file_backed}, visit) == 0) return;
-  if (ReadEntries(range, visit) || AskWhatIsResident(range, visit)) return;
+  if (ReadEntries(range, kEntryPresent | kEntrySwapped, kEntryFile, visit) ||
+      (!HasSwap() && AskWhatIsResident(range, visit)))
+    return;
   if (range.size() < kLargeRangeBytes || !ReadTotals(range, visit)) visit(range);
+}
+
+void OsPages::ForEachResident(Range range, RangeVisitor visit) const {
+  if (Scan(range, {.resident_only = true}, visit) != 0 &&
+      !ReadEntries(range, kEntryPresent, 0, visit) && !AskWhatIsResident(range, visit))
+    visit(range);
+}
+
+size_t OsPages::CountResidentBytes(Range range) const {
+  size_t bytes = 0;
+  ForEachResident(range.Outward(os::PageBytes()),
+                  [&](Range run) { bytes += run.Intersect(range).size(); });
+  return bytes;
 }
 
 // smaps gives only a total for each mapping. For finer answers, a snapshot splits its copy of the
@@ -124,7 +145,8 @@ bool OsPages::ReadTotals(Range range, RangeVisitor visit) const {
   });
 }
 
-bool OsPages::ReadEntries(Range range, RangeVisitor visit) const {
+bool OsPages::ReadEntries(Range range, uint64_t any_of, uint64_t none_of,
+                          RangeVisitor visit) const {
   return ForEachUsedRun<uint64_t>(
       range,
       [&](Range batch, std::span<uint64_t> entries) {
@@ -132,8 +154,7 @@ bool OsPages::ReadEntries(Range range, RangeVisitor visit) const {
         return proc_.pagemap.ReadAt(entries.data(), entries.size_bytes(), offset) ==
                static_cast<long>(entries.size_bytes());
       },
-      [](uint64_t entry) { return (entry & kEntryPresentOrSwapped) != 0 && !(entry & kEntryFile); },
-      visit);
+      [&](uint64_t entry) { return (entry & any_of) != 0 && (entry & none_of) == 0; }, visit);
 }
 
 }  // namespace tidemark

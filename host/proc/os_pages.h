@@ -20,6 +20,8 @@ class OsPages {
     bool written_only = false;   // Fails with EPERM where writes are not tracked.
     bool arm = false;            // Write-protect what is visited. Fails likewise.
     bool untouched_too = false;  // Allows the kernel's fast path for `written_only`.
+    bool resident_only = false;
+    bool huge_only = false;
   };
 
   explicit OsPages(const ProcFiles& proc) : proc_(proc) {}
@@ -30,9 +32,13 @@ class OsPages {
 
   // Visits at least the OS pages that the process has written to, on any kernel.
   void ForEachUsed(Range range, bool file_backed, RangeVisitor visit) const;
+  // Visits the OS pages that are in memory, or all if the kernel will not say.
+  void ForEachResident(Range range, RangeVisitor visit) const;
+  size_t CountResidentBytes(Range range) const;
 
  private:
-  bool ReadEntries(Range range, RangeVisitor visit) const;
+  // Visits the OS pages whose entry in pagemap has a bit of `any_of` and none of `none_of`.
+  bool ReadEntries(Range range, uint64_t any_of, uint64_t none_of, RangeVisitor visit) const;
   bool ReadTotals(Range range, RangeVisitor visit) const;
 
   const ProcFiles& proc_;

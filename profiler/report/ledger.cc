@@ -23,22 +23,12 @@ void TakeOut(Tally& tally, size_t block_bytes) {
 }  // namespace
 
 void Ledger::RecordLosses(ScanResult& result, int64_t now) {
-  ++scan_count;
-  for (OfSite& site : sites) {
-    site.reachable_before = std::exchange(site.reachable, {});
-    site.leaked = site.inherited_leaked = {};
-  }
+  lost = result.lost;
+  for (OfSite& site : sites) site.leaked = site.inherited_leaked = {};
   for (const auto& found : result.sites) {
     OfSite& site = sites[found.id];
     site.leaked = found.lost;
     site.inherited_leaked = found.inherited;
-    site.reachable = found.reachable;
-    site.holder = found.holder;
-  }
-  Turnover turnover;
-  for (const OfSite& site : sites) turnover.Add(site.reachable_before, site.reachable);
-  for (OfSite& site : sites) {
-    site.growth.Observe(site.reachable.bytes, turnover.NetShare(site.reachable), scan_count, now);
     NoteLoss(site, now);
   }
   RecordPages(result);
@@ -94,19 +84,18 @@ void Ledger::RecordReclaimedLoss(const Page& page, Range block, Trailer trailer,
   RecordReclaimedLeak(page, block, trailer, now);
 }
 
-bool Ledger::HasOwnFindings(const Sites& all_sites) const {
+bool Ledger::HasOwnLosses(const Sites& all_sites) const {
   return std::ranges::any_of(sites, [&](const auto& site) {
-    const bool leaked =
-        site.leaked.blocks != site.inherited_leaked.blocks || site.growth.IsGrowing(scan_count);
+    const bool leaked = site.leaked.blocks != site.inherited_leaked.blocks;
     return (leaked && !all_sites.HidesPointers(site.id)) ||
            site.reclaimed.blocks != site.inherited_reclaimed.blocks;
   });
 }
 
-void Ledger::EndScan(int64_t scan_started_at, int64_t pause, int64_t now) {
-  Scan scan{scan_started_at, pause, now - scan_started_at, 0, 0, reclaimed.bytes};
+void Ledger::EndScan(int64_t scan_started_at, int64_t pause, int64_t now, uint64_t live_bytes) {
+  Scan scan{scan_started_at, pause, now - scan_started_at, live_bytes, 0, reclaimed.bytes};
   for (const OfSite& site : sites) {
-    scan.heap_bytes += site.reachable.bytes + site.leaked.bytes;
+    scan.heap_bytes += site.leaked.bytes;
     scan.leaked_bytes += site.leaked.bytes;
   }
   if (scans.size() == kScansKept) scans.Erase(scans.begin());

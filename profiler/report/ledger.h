@@ -4,13 +4,12 @@
 #include "allocator/page.h"
 #include "base/word_map.h"
 #include "gc/heap/region.h"
-#include "profiler/report/growth.h"
 #include "profiler/scan/scan_result.h"
 #include "profiler/stacks/trailer.h"
 
 namespace tidemark {
 
-// What scans and cycles have found so far: the source of a report. Only the service thread uses it.
+// The losses that scans and cycles have found so far. Only the service thread uses it.
 struct Ledger {
   struct OfSite {
     Tally lost() const {
@@ -21,10 +20,6 @@ struct Ledger {
     Tally reclaimed;
     Tally inherited_leaked;  // The parts of those two that were allocated before the fork.
     Tally inherited_reclaimed;
-    Tally reachable;
-    Tally reachable_before;
-    Holder holder;
-    Growth growth;
     uint64_t most_lost_bytes = 0;
     uint64_t first_seen_bytes = 0;
     int64_t first_seen_at = 0;
@@ -74,10 +69,11 @@ struct Ledger {
   void RecordReclaimedLeak(const Page& page, Range block, Trailer trailer, int64_t now);
   // Does both for a malloc block that the last scan counted as leaked.
   void RecordReclaimedLoss(const Page& page, Range block, Trailer trailer, int64_t now);
-  void EndScan(int64_t started_at, int64_t pause, int64_t now);
+  // `live_bytes` are those of the reachable blocks.
+  void EndScan(int64_t started_at, int64_t pause, int64_t now, uint64_t live_bytes);
 
-  // Whether any site is growing, or has lost a block that this process did not inherit.
-  bool HasOwnFindings(const Sites& all_sites) const;
+  // Whether any site has lost a block that this process did not inherit.
+  bool HasOwnLosses(const Sites& all_sites) const;
 
   MetadataArena& metadata;
   const int64_t started_at = os::Now();
@@ -86,7 +82,7 @@ struct Ledger {
   WordMap<Share> shares;
   Vector<ScanResult::StructurePart> structures;
   Vector<Scan> scans;
-  uint32_t scan_count = 0;
+  Fingerprint lost;  // What the last scan found lost.
   Tally reclaimed;
 
  private:

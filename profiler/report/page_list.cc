@@ -18,15 +18,12 @@ void ListPages(Heap& malloc_heap, const ManagedHeap* managed, const Ledger& ledg
     }
     pages.back().live_bytes += blocks * span.grid.block_bytes;
   };
-  malloc_heap.ForEachSpan([&](const Span& span) {
+  malloc_heap.ForEachSpanByPage([&](const Span& span) {
     add_span(span, nullptr, span.has_class() ? span.UsedAsSeenFromAfar() : 1);
   });
   const auto add_shard = [&](Shard& shard) {
-    Locked locked(shard.lock());
-    shard.arena().ForEachPage([&](const Page& page) {
-      shard.arena().ForEachSpan(page, [&](const Span& span) {
-        add_span(span, &shard.region(), ManagedSpan::Of(&span)->CountAllocated());
-      });
+    shard.arena().ForEachSpanByPage([&](const Span& span) {
+      add_span(span, &shard.region(), ManagedSpan::Of(&span)->CountAllocated());
     });
   };
   if (managed != nullptr) managed->ForEachShard(add_shard);

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "profiler/report/json_writer.h"
+#include "profiler/report/memory_json.h"
 #include "profiler/report/page_list.h"
 #include "profiler/report/stack_json.h"
 
@@ -14,7 +15,6 @@ namespace tidemark {
 namespace {
 
 constexpr int kFormatVersion = 2;
-constexpr size_t kMaxPathSites = 16;
 
 class ReportWriter {
  public:
@@ -41,7 +41,7 @@ class ReportWriter {
         json_.String("suppressions", heading_.default_suppressions);
       WriteTotals();
       json_.Array("structures", [&] { WriteStructures(); });
-      json_.Array("growing", [&] { WriteGrowing(); });
+      MemoryWriter(json_, sources_.memory, sources_.stacks, named_, ledger_.started_at).Write();
       json_.Array("pages", [&] { WritePages(); });
       // Sites and modules come after the sections above, which determine the ones to list.
       json_.Array("sites", [&] { WriteSites(); });
@@ -137,48 +137,6 @@ class ReportWriter {
         });
       });
     }
-  }
-
-  void WriteGrowing() {
-    for (const auto& site : ledger_.sites) {
-      const SiteId id = site.id;
-      if (!site.growth.IsGrowing(ledger_.scan_count) || sites_.HidesPointers(id) ||
-          id == kIgnoredSite)
-        continue;
-      std::array<SiteId, kMaxPathSites> path{id};
-      size_t length = 1;
-      // Follow the holders up to a root. This ends, since each holder was reached before the site
-      // that it holds. A path of over 16 sites keeps the first 15 and the one at the root.
-      for (SiteId at = id; (at = HolderOf(at).site) != Holder::kRoot;) {
-        path[std::min(length++, path.size() - 1)] = at;
-      }
-      length = std::min(length, path.size());
-      json_.Object("", [&] {
-        NameSite("site", id);
-        TallyFields(site.reachable);
-        json_.Number("bytes_per_second", site.growth.bytes_per_second());
-        json_.Object("root", [&] { WriteRoot(HolderOf(path[length - 1])); });
-        json_.Array("path", [&] {
-          while (length > 0) NameSite("", path[--length]);
-        });
-      });
-    }
-  }
-
-  Holder HolderOf(SiteId id) const {
-    const Ledger::OfSite* site = ledger_.sites.Find(id);
-    return site != nullptr ? site->holder : Holder{};
-  }
-
-  void WriteRoot(Holder root) {
-    if (root.thread != 0) {
-      json_.String("kind", "thread");
-      return json_.Number("tid", root.thread);
-    }
-    const Frame variable = sources_.stacks.Resolve(root.slot);
-    const bool global = variable.module != Frame::kNoModule;
-    json_.String("kind", global ? "global" : "mapping");
-    global ? WriteFrame(json_, "at", variable) : json_.Address("address", root.slot);
   }
 
   void WritePages() {

@@ -9,6 +9,7 @@
 #include "gc/heap/stats.h"
 #include "host/process.h"
 #include "profiler/report/ledger.h"
+#include "profiler/report/memory_profile.h"
 #include "profiler/stacks/stacks.h"
 
 namespace tidemark {
@@ -34,6 +35,7 @@ struct ReportSources {
   const ManagedHeap* managed;  // Null in a process without regions.
   Stacks& stacks;
   const Ledger& ledger;
+  const MemoryProfile& memory;
   Stats stats;
   ReportHeading heading;
 };

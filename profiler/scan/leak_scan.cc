@@ -3,81 +3,20 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/prefetch_ring.h"
 #include "profiler/scan/suspects.h"
 
 namespace tidemark {
 
 Doubt LeakScan::FindLosses() {
+  if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kLeakScan)) return doubt;
   if (Doubt doubt = heap_.Index()) return doubt;
-  MarkReachable();
+  const bool any_candidate = ListCandidates();
+  if (states_.lost_elements() || first_states_.lost_elements()) return Doubt::kOutOfMemory;
+  heap_.Narrow([&](uint32_t span) { return HasStates(span); });
+  if (any_candidate && !settings_.trusts_survey) KeepWhatIsPointedTo();
   TallyLosses();
-  if (any_lost_) FindStructures();
+  if (result_.lost.blocks != 0) FindStructures();
   return doubt();
-}
-
-void LeakScan::MarkReachable() {
-  // Each group of roots is collected before it is traced, since tracing reuses the buffer that
-  // FrozenHeap reads roots into.
-  struct Root {
-    Block block;
-    uintptr_t slot;
-  };
-  Vector<Root> roots(metadata_);
-  int thread = 0;
-  const auto trace_roots = [&](int next_thread) {
-    for (const Root& root : roots) {
-      stack_.PushBack({root.block, Holder::kRoot});
-      DrainReachable({Holder::kRoot, thread, root.slot});
-    }
-    out_of_memory_ |= roots.lost_elements();
-    roots.Clear();
-    thread = next_thread;
-  };
-  heap_.ForEachRoot(trace_roots, [&](Block block, uintptr_t slot) {
-    uint8_t& state = heap_.StateOf(block);
-    if (state == 0 && heap_.IsAllocated(block)) {
-      state = kReachable;
-      roots.PushBack({block, slot});
-    }
-  });
-  trace_roots(0);
-  if (sites_.hiding_sites() == 0 && !sites_.any_ignored()) return;
-  heap_.ForEachBlock([&](Block block) {
-    if (heap_.StateOf(block) != 0 || !heap_.IsAllocated(block)) return;
-    const SiteId site = heap_.TrailerOf(block).site;
-    if (site != kIgnoredSite && !sites_.HidesPointers(site)) return;
-    Reach(block, Holder::kRoot);
-    DrainReachable({});
-  });
-}
-
-void LeakScan::Reach(Block block, SiteId holder) {
-  uint8_t& state = heap_.StateOf(block);
-  if (state != 0) return;
-  state = kReachable;
-
-  stack_.PushBack({block, holder});
-}
-
-void LeakScan::DrainReachable(Holder root) {
-  PrefetchRing<Pending, 16> waiting;
-  while (!waiting.empty() || !stack_.empty()) {
-    while (!waiting.full() && !stack_.empty()) {
-      const Pending pending = stack_.PopBack();
-      const Range range = heap_.RangeOf(pending.block);
-      waiting.Push(pending, range.start);
-      __builtin_prefetch(At(range.end - 1));  // For the trailer.
-    }
-    const Pending next = waiting.Pop();
-    if (!heap_.IsAllocated(next.block)) continue;
-    const Trailer trailer = heap_.TrailerOf(next.block);
-    ScanResult::OfSite& site = result_.sites[trailer.site];
-    if (site.reachable.blocks == 0) site.holder = {next.holder, root.thread, root.slot};
-    site.reachable.Add(trailer.bytes);
-    heap_.ForEachPointerIn(next.block, trailer.bytes,
-                           [&](Block target, uintptr_t) { Reach(target, trailer.site); });
-  }
 }
 
 void LeakScan::TallyLosses() {
@@ -85,17 +24,17 @@ void LeakScan::TallyLosses() {
     size_t position;  // One more than that in `result_.shares`, or zero.
   };
   SiteMap<LastShare> last_shares(metadata_);
-  heap_.ForEachBlock([&](Block block) {
-    uint8_t& state = heap_.StateOf(block);
-    if (state != 0 || !heap_.IsAllocated(block)) return;
+  ForEachBlock([&](Block block) {
+    uint8_t& state = StateOf(block);
+    if (state != 0) return;
     state = kLost;
-    any_lost_ = true;
     const Trailer trailer = heap_.TrailerOf(block);
     ScanResult::OfSite& site = result_.sites[trailer.site];
     site.lost.Add(trailer.bytes);
+    result_.lost.Add(heap_.RangeOf(block).start, trailer.site);
     if (trailer.inherited) site.inherited.Add(trailer.bytes);
 
-    const uintptr_t page = heap_.SpanOf(block).page->memory.start;
+    const uintptr_t page = SpanOf(block).page->memory.start;
     const size_t bytes = heap_.RangeOf(block).size();
     auto& pages = result_.pages;
     if ((pages.empty() || pages.back().address != page) && !pages.PushBack({page, 0})) return;
@@ -115,12 +54,12 @@ void LeakScan::TallyLosses() {
 void LeakScan::FindStructures() {
   ForEachWith(kLost, [&](Block block) {
     heap_.ForEachPointerIn(block, heap_.TrailerOf(block).bytes, [&](Block target, uintptr_t) {
-      if (target != block) heap_.StateOf(target) |= kPointedTo;
+      if (target != block) StateOf(target) |= kPointedTo;
     });
   });
   WordMap<ScanResult::StructurePart> parts(metadata_);
   ForEachWith(kLost, [&](Block block) {
-    if ((heap_.StateOf(block) & kPointedTo) == 0) Claim(block, /*cycle=*/false, parts);
+    if ((StateOf(block) & kPointedTo) == 0) Claim(block, /*cycle=*/false, parts);
   });
 
   // Every block still unclaimed is in a pointer cycle or reachable from one. Explore from each in
@@ -128,7 +67,7 @@ void LeakScan::FindStructures() {
   // cycle that no other unclaimed block points into, and can serve as a head.
   Vector<Block> starts(metadata_);
   const auto explore = [&](Block block) {
-    uint8_t& state = heap_.StateOf(block);
+    uint8_t& state = StateOf(block);
     return (state & (kLost | kExplored | kClaimed)) == kLost && (state |= kExplored) != 0;
   };
   ForEachWith(kLost, [&](Block block) {
@@ -137,7 +76,7 @@ void LeakScan::FindStructures() {
   out_of_memory_ |= starts.lost_elements();
   while (!starts.empty()) {
     const Block start = starts.PopBack();
-    if ((heap_.StateOf(start) & kClaimed) == 0) Claim(start, IsOnRing(start), parts);
+    if ((StateOf(start) & kClaimed) == 0) Claim(start, IsOnRing(start), parts);
   }
 
   parts.ForEach([&](uint64_t, const auto& part) { result_.structures.PushBack(part); });
@@ -158,13 +97,13 @@ bool LeakScan::IsOnRing(Block block) {
 // Looks only at the first few lost blocks that `block` points to, to keep the scan linear.
 size_t LeakScan::CountMutualNeighbours(Block block, Block& last) {
   constexpr size_t kMaxBytesRead = 4 * kKiB;
-  const auto for_each_target = [&](Block from, FrozenHeap::PointerVisitor visit) {
+  const auto for_each_target = [&](Block from, HeapGraph::PointerVisitor visit) {
     heap_.ForEachPointerIn(from, std::min(heap_.TrailerOf(from).bytes, kMaxBytesRead), visit);
   };
   std::array<Block, 16> targets;
   Block* end = targets.begin();
   for_each_target(block, [&](Block target, uintptr_t) {
-    if (end != targets.end() && target != block && (heap_.StateOf(target) & kLost) != 0 &&
+    if (end != targets.end() && target != block && (StateOf(target) & kLost) != 0 &&
         std::find(targets.begin(), end, target) == end)
       *end++ = target;
   });
@@ -187,9 +126,9 @@ void LeakScan::Claim(Block head, bool cycle, WordMap<ScanResult::StructurePart>&
     part->tally.Add(bytes);
   };
   bool any_member = false;
-  heap_.StateOf(head) |= kClaimed;
+  StateOf(head) |= kClaimed;
   Traverse(head, [&](Block block) {
-    uint8_t& state = heap_.StateOf(block);
+    uint8_t& state = StateOf(block);
     if ((state & (kLost | kClaimed)) != kLost) return false;
     state |= kClaimed;
     const Trailer trailer = heap_.TrailerOf(block);
@@ -202,22 +141,23 @@ void LeakScan::Claim(Block head, bool cycle, WordMap<ScanResult::StructurePart>&
 Doubt LeakScan::DecideChanges(absl::FunctionRef<bool(SiteId)> may_reclaim) {
   bool any_reclaimable = false;
   ForEachWith(kLost, [&](Block block) {
-    if (!Suspects::Contains(heap_.SpanOf(block), block.index) || !heap_.IsWritable(block)) return;
+    if (!Suspects::Contains(SpanOf(block), block.index) || !heap_.IsWritable(block)) return;
     if (!may_reclaim(heap_.TrailerOf(block).site)) return;
-    heap_.StateOf(block) |= kReclaimable;
+    StateOf(block) |= kReclaimable;
     any_reclaimable = true;
   });
   if (any_reclaimable) {
-    // The visitor only queues blocks: tracing from it would overwrite the buffer that is being
-    // read.
     Vector<Block> held(metadata_);
     const auto hold = [&](Block block, uintptr_t) {
-      uint8_t& state = heap_.StateOf(block);
+      uint8_t& state = StateOf(block);
       if ((state & kReclaimable) != 0 && held.PushBack(block)) state &= ~kReclaimable;
     };
-    heap_.ForEachPointerInDeadStacks(hold);
+    for (const RootRange& dead : process_.roots.dead_stacks()) {
+      ForEachSliceOf(process_, dead, false,
+                     [&](Range slice) { heap_.ForEachPointerInMemory(slice, hold); });
+    }
     ForEachWith(kLost, [&](Block block) {
-      if ((heap_.StateOf(block) & kReclaimable) == 0)
+      if ((StateOf(block) & kReclaimable) == 0)
         heap_.ForEachPointerIn(block, heap_.TrailerOf(block).bytes, hold);
     });
     while (!held.empty()) {
@@ -232,9 +172,9 @@ Doubt LeakScan::DecideChanges(absl::FunctionRef<bool(SiteId)> may_reclaim) {
 
 void LeakScan::ListChanges() {
   using Change = ScanResult::Change;
-  heap_.ForEachBlock([&](Block block) {
-    Span& span = heap_.SpanOf(block);
-    const uint8_t state = heap_.StateOf(block);
+  ForEachBlock([&](Block block) {
+    Span& span = SpanOf(block);
+    const uint8_t state = StateOf(block);
     const bool suspected = Suspects::Contains(span, block.index), lost = (state & kLost) != 0;
     if (suspected == lost && (state & kReclaimable) == 0) return;
     auto& spans = result_.spans;
@@ -251,10 +191,10 @@ void LeakScan::ListChanges() {
 }
 
 void LeakScan::Traverse(Block start, absl::FunctionRef<bool(Block)> enter) {
-  for (stack_.PushBack({start, 0}); !stack_.empty();) {
-    const Block block = stack_.PopBack().block;
+  for (stack_.PushBack(start); !stack_.empty();) {
+    const Block block = stack_.PopBack();
     heap_.ForEachPointerIn(block, heap_.TrailerOf(block).bytes, [&](Block target, uintptr_t) {
-      if (enter(target)) stack_.PushBack({target, 0});
+      if (enter(target)) stack_.PushBack(target);
     });
   }
 }

@@ -7,22 +7,38 @@
 #include "absl/functional/function_ref.h"
 #include "base/doubt.h"
 #include "base/word_map.h"
-#include "host/process.h"
-#include "profiler/scan/frozen_heap.h"
 #include "profiler/scan/scan_result.h"
+#include "profiler/scan/survey.h"
 
 namespace tidemark {
 
-// One leak scan, in a snapshot or during a stop. It marks the malloc blocks that are reachable from
-// the roots, counts the rest as lost, and groups those into structures (see ScanResult). Call
-// FindLosses, then DecideChanges.
+// Decides which malloc blocks are lost, in a snapshot or during a stop, and groups those into
+// structures (see ScanResult). Call FindLosses, then DecideChanges.
+//
+// The blocks that a survey did not reach are *candidates*. All others are taken to be reachable, so
+// one pass through memory, in order of address, finds the candidates that something else points to.
+// Those that are left, and that these do not lead to, are lost. A wrong label in the survey can so
+// hide a leak until the next scan, but never make a false one.
 class LeakScan {
  public:
-  LeakScan(Process& process, const ManagedHeap* managed, const Sites& sites, ScanResult& result)
-      : metadata_(process.metadata),
-        sites_(sites),
+  struct Settings {
+    // The survey has seen this very heap, frozen, and all pointers in it. No pass is needed.
+    bool trusts_survey = false;
+    // For a snapshot: gives up its copy of the memory that the pass has left behind, so that the
+    // host's writes there copy nothing.
+    bool discards = false;
+  };
+
+  LeakScan(const Survey& survey, Settings settings, ScanResult& result)
+      : survey_(survey),
+        settings_(settings),
+        process_(survey.graph().heaps().process),
+        metadata_(process_.metadata),
+        sites_(survey.graph().heaps().sites),
         result_(result),
-        heap_(process, managed, sites),
+        heap_(survey.graph().heaps(), nullptr),
+        first_states_(metadata_),
+        states_(metadata_),
         stack_(metadata_) {}
 
   // Fills in the result's sites, pages and structures.
@@ -33,23 +49,25 @@ class LeakScan {
   Doubt DecideChanges(absl::FunctionRef<bool(SiteId)> may_reclaim);
 
  private:
-  using Block = FrozenHeap::Block;
+  using Block = HeapGraph::Block;
+  // A candidate has none of these.
   enum State : uint8_t {
-    kReachable = 1,
+    kKept = 1,  // Reachable, or free.
     kLost = 2,
     kPointedTo = 4,  // By another lost block.
     kExplored = 8,
     kClaimed = 16,  // By a structure.
     kReclaimable = 32,
   };
-  struct Pending {
-    Block block;
-    SiteId holder;
-  };
+  static constexpr size_t kNoStates = SIZE_MAX;
 
-  void MarkReachable();
-  void Reach(Block block, SiteId holder);
-  void DrainReachable(Holder root);
+  // These are in leak_scan_search.cc.
+  bool ListCandidates();
+  void KeepWhatIsPointedTo();
+  void SearchRoots(HeapGraph::PointerVisitor visit);
+  void SearchSpan(uint32_t span, HeapGraph::PointerVisitor visit);
+  void Discard(uintptr_t end, uintptr_t next_start);
+
   void TallyLosses();
   void FindStructures();
   bool IsOnRing(Block block);
@@ -62,19 +80,35 @@ class LeakScan {
   void Traverse(Block start, absl::FunctionRef<bool(Block)> enter);
   Doubt doubt();
 
+  Span& SpanOf(Block block) const { return *heap_.spans()[block.span].span; }
+  // Only spans with candidates or suspects have states. No other's blocks are visited.
+  bool HasStates(uint32_t span) const { return first_states_[span] != kNoStates; }
+  uint8_t& StateOf(Block block) const { return states_[first_states_[block.span] + block.index]; }
   template <typename Visit>
-  void ForEachWith(State state, Visit visit) {
-    heap_.ForEachBlock([&](Block block) {
-      if ((heap_.StateOf(block) & state) != 0) visit(block);
+  void ForEachBlock(Visit visit) const {
+    for (uint32_t span = 0; span < first_states_.size(); ++span) {
+      const size_t count = HasStates(span) ? heap_.spans()[span].grid.capacity : 0;
+      for (uint32_t index = 0; index < count; ++index) visit(Block{span, index});
+    }
+  }
+  template <typename Visit>
+  void ForEachWith(State state, Visit visit) const {
+    ForEachBlock([&](Block block) {
+      if ((StateOf(block) & state) != 0) visit(block);
     });
   }
 
+  const Survey& survey_;
+  const Settings settings_;
+  Process& process_;
   MetadataArena& metadata_;
   const Sites& sites_;
   ScanResult& result_;
-  FrozenHeap heap_;
-  Vector<Pending> stack_;
-  bool any_lost_ = false;
+  HeapGraph heap_;
+  Vector<size_t> first_states_;  // By span.
+  Vector<uint8_t> states_;
+  Vector<Block> stack_;
+  uintptr_t discard_from_ = 0;
   bool out_of_memory_ = false;
 };
 

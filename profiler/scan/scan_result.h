@@ -8,6 +8,7 @@
 
 #include "allocator/span.h"
 #include "base/vector.h"
+#include "base/word_map.h"
 #include "profiler/stacks/site_map.h"
 #include "profiler/stacks/sites.h"
 
@@ -27,14 +28,16 @@ struct Tally {
   uint64_t bytes = 0;
 };
 
-// How a scan first reached a block of some site: through a block of `site`, or directly from a
-// root. Following these links gives the path from a root that reports show for growing sites.
-struct Holder {
-  static constexpr SiteId kRoot = UINT32_MAX;
+// Tells whether two sets of blocks are the same.
+struct Fingerprint {
+  void Add(uintptr_t address, SiteId site) {
+    ++blocks;
+    sum += MixBits(MixBits(address) + site);
+  }
+  bool operator==(const Fingerprint&) const = default;
 
-  SiteId site = kRoot;
-  int thread = 0;  // For a root in a thread's stack or registers.
-  uintptr_t slot = 0;
+  uint64_t blocks = 0;
+  uint64_t sum = 0;
 };
 
 // What one leak scan found. Its vectors hold plain data, so that a snapshot can send them back to
@@ -43,8 +46,6 @@ struct ScanResult {
   struct OfSite {
     Tally lost;
     Tally inherited;  // The part of `lost` that was allocated before the process was forked.
-    Tally reachable;
-    Holder holder;
   };
   struct OfPage {
     uintptr_t address;
@@ -101,6 +102,7 @@ struct ScanResult {
            visit(spans) && visit(changes);
   }
 
+  Fingerprint lost;
   SiteMap<OfSite> sites;  // Only its entries reach the service thread from a snapshot.
   Vector<OfPage> pages;
   Vector<Share> shares;

@@ -76,13 +76,13 @@ std::string_view AbsolutePath(const dl_find_object& object, char* buffer) {
 
 }  // namespace
 
-Frame Modules::Resolve(uintptr_t address) {
+Frame Modules::Resolve(uintptr_t address, bool may_read_new) {
   const Loaded* found = std::find_if(loaded_.begin(), loaded_.end(), [&](const Loaded& each) {
     return each.addresses.Contains(address);
   });
   if (found == loaded_.end()) {
     dl_find_object object;
-    if (!FindObject(address, object)) return {address, Frame::kNoModule};
+    if (!may_read_new || !FindObject(address, object)) return {address, Frame::kNoModule};
     const uint32_t module = Identify(object);
     if (module == Frame::kNoModule || !loaded_.PushBack({object.dlfo_link_map, AddressesOf(object),
                                                          object.dlfo_link_map->l_addr, module})) {

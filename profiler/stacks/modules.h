@@ -44,7 +44,7 @@ class Modules {
       : metadata_(metadata), modules_(metadata), loaded_(metadata) {}
 
   // The caller must serialise calls of Resolve and FindUnloaded.
-  Frame Resolve(uintptr_t address);
+  Frame Resolve(uintptr_t address, bool may_read_new = true);
   // Calls `forget` with the addresses of each module that was unloaded since the last
   // call.
   void FindUnloaded(absl::FunctionRef<void(Range)> forget);

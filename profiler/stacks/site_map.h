@@ -30,6 +30,15 @@ class SiteMap {
     return entries_.back();
   }
 
+  void Clear() {
+    positions_.Clear();
+    entries_.Clear();
+  }
+  void Swap(SiteMap& other) {
+    positions_.Swap(other.positions_);
+    entries_.Swap(other.entries_);
+  }
+
   bool lost_elements() const { return positions_.lost_elements() || entries_.lost_elements(); }
   // In the order in which they were added.
   Vector<Entry>& entries() { return entries_; }

@@ -20,7 +20,17 @@ inline constexpr SiteId kUnknownSite = 0;
 inline constexpr SiteId kIgnoredSite = 1;
 
 // The function that the host called. Report files use these numbers.
-enum class Allocator : uint8_t { kUnknown, kMalloc, kCalloc, kRealloc, kAligned, kNew, kNewArray };
+enum class Allocator : uint8_t {
+  kUnknown,
+  kMalloc,
+  kCalloc,
+  kRealloc,
+  kAligned,
+  kNew,
+  kNewArray,
+  kMap,
+  kThread
+};
 
 // Up to eight consecutive frames of a stack. A program with a million different stacks has far
 // fewer different pieces, so stacks are stored as lists of pieces.
@@ -73,8 +83,9 @@ class Sites {
       : frames_(metadata),
         pieces_(metadata),
         sites_(metadata),
-        hiding_(metadata.NewArray<Relaxed<uint64_t>>(BitAt(kSiteBits) / kWordBits)) {
-    if (hiding_ == nullptr) return;
+        hiding_(metadata.NewArray<Relaxed<uint64_t>>(BitAt(kSiteBits) / kWordBits)),
+        used_(metadata.NewArray<Relaxed<uint64_t>>(BitAt(kSiteBits) / kWordBits)) {
+    if (hiding_ == nullptr || used_ == nullptr) return;
     Add({{}, Piece::kLost, Allocator::kUnknown});
     Add({{}, Piece::kWhole, Allocator::kUnknown});
   }
@@ -121,6 +132,10 @@ class Sites {
   bool HidesPointers(SiteId id) const { return (hiding_[id / kWordBits].get() & BitAt(id)) != 0; }
   size_t hiding_sites() const { return hiding_sites_.get(); }
 
+  // TakeUse says whether NoteUse has been called for the site since it was last asked.
+  void NoteUse(SiteId id) { used_[id / kWordBits].TrySetBit(id % kWordBits); }
+  bool TakeUse(SiteId id) { return (used_[id / kWordBits].ClearBits(BitAt(id)) & BitAt(id)) != 0; }
+
   // Some block has been given kIgnoredSite.
   void NoteIgnored() { any_ignored_.set(true); }
   bool any_ignored() const { return any_ignored_.get(); }
@@ -156,6 +171,7 @@ class Sites {
   InternTable<Piece, kSiteBits> pieces_;
   InternTable<Link, kSiteBits> sites_;
   Relaxed<uint64_t>* const hiding_;
+  Relaxed<uint64_t>* const used_;
   Relaxed<size_t> hiding_sites_;
   Relaxed<bool> any_ignored_;
   uint32_t generation_ = 0;

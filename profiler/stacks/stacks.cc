@@ -13,13 +13,13 @@ Stacks::Stacks(MetadataArena& metadata, Range hidden, size_t max_frames)
       max_frames_(std::min(max_frames, TraceCache::kMaxFrames)),
       sites_(metadata),
       modules_(metadata),
-      known_(metadata, sites_, modules_, hidden) {}
+      known_(metadata, sites_, modules_, hidden),
+      mappings_(metadata) {}
 
 SiteId Stacks::Unwind(TraceCache& cache, TraceCache::Probe probe, Caller caller,
                       Allocator allocator) {
   if (learning_) return kUnknownSite;
-  if (const size_t unloads = unloads_.get(); std::exchange(cache.unloads_seen, unloads) != unloads)
-    cache.Clear();
+  if (const size_t epoch = epoch_.get(); std::exchange(cache.epoch, epoch) != epoch) cache.Clear();
   const bool has_rules = unwinds();
   const auto learn = [&](uintptr_t address) {
     Locked locked(lock_);
@@ -36,8 +36,17 @@ SiteId Stacks::Unwind(TraceCache& cache, TraceCache::Probe probe, Caller caller,
     site = sites_.Add(sites_.is_crowded() ? stack.Innermost() : stack);
   }
   trace.site = site != Sites::kAbsent ? site : kUnknownSite;
+  sites_.NoteUse(trace.site);
   if (walk.repeatable && has_rules) cache.Keep(probe, trace);
   return trace.site;
+}
+
+SiteId Stacks::SiteOfRareCall(Caller caller, Allocator allocator) {
+  TraceCache* cache = AcquireCache();
+  if (cache == nullptr) return kUnknownSite;
+  const SiteId site = SiteOf(*cache, caller, [&] { return allocator; });
+  ReleaseCache(*cache);
+  return site;
 }
 
 KnownFrame Stacks::Learn(uintptr_t address) {
@@ -54,7 +63,7 @@ void Stacks::ForgetUnloaded() {
   Locked locked(lock_);
   modules_.FindUnloaded([&](Range gone) {
     known_.Forget(gone);
-    unloads_.add(1);
+    ForgetTraces();
   });
 }
 
@@ -93,7 +102,17 @@ void Stacks::UseLearner(RuleLearner& learner) {
 
 Frame Stacks::Resolve(uintptr_t address) {
   Locked locked(lock_);
-  return modules_.Resolve(address);
+  return modules_.Resolve(address, /*may_read_new=*/unloading_ == 0);
+}
+
+void Stacks::BeginUnloading() {
+  Locked locked(lock_);
+  ++unloading_;
+}
+
+void Stacks::EndUnloading() {
+  Locked locked(lock_);
+  --unloading_;
 }
 
 }  // namespace tidemark

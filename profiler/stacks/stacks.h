@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "profiler/stacks/frame_hints.h"
 #include "profiler/stacks/known_frames.h"
+#include "profiler/stacks/mapping_log.h"
 #include "profiler/stacks/sites.h"
 #include "profiler/stacks/trace.h"
 
@@ -23,7 +24,7 @@ class Stacks {
   [[gnu::always_inline]] SiteId SiteOf(TraceCache& cache, Caller caller, WhichAllocator allocator) {
     constexpr int kMaxProbes = 4;
     TraceCache::Probe probe(caller);
-    for (int probes = 1; cache.unloads_seen == unloads_.get(); ++probes) {
+    for (int probes = 1; cache.epoch == epoch_.get(); ++probes) {
       const Trace& trace = cache[probe];
       if (trace.return_address != caller.return_address()) break;
       const size_t holding = trace.CountHolding(caller);
@@ -34,6 +35,11 @@ class Stacks {
     }
     return Unwind(cache, probe, caller, allocator());
   }
+
+  // For calls that may interrupt an allocation, and so must not use the thread's own traces.
+  SiteId SiteOfRareCall(Caller caller, Allocator allocator);
+  // Makes the next allocation from each site unwind, and so call Sites::NoteUse.
+  void ForgetTraces() { epoch_.add(1); }
 
   // Call for every allocation, to forget the code of unloaded libraries. This is early enough,
   // since the loader always allocates before it maps new code at their addresses.
@@ -55,13 +61,22 @@ class Stacks {
   void PrepareForFork();
   void AfterForkInChild();
 
+  // Any thread may call this, also for a library that is being unloaded, provided that the
+  // unloading lies between the two calls below.
   Frame Resolve(uintptr_t address);
+  void BeginUnloading();
+  void EndUnloading();
+
+  MappingLog& mappings() { return mappings_; }
   size_t max_frames() const { return max_frames_; }
   Sites& sites() { return sites_; }
   const Sites& sites() const { return sites_; }
   const Modules& modules() const { return modules_; }
 
-  void ForEachLock(LockVisitor visit) { visit(lock_); }
+  void ForEachLock(LockVisitor visit) {
+    visit(lock_);
+    mappings_.ForEachLock(visit);
+  }
 
  private:
   SiteId Unwind(TraceCache& cache, TraceCache::Probe probe, Caller caller, Allocator allocator);
@@ -76,13 +91,15 @@ class Stacks {
   const size_t max_frames_;
   Relaxed<bool> unwinds_;
   // Relaxed: a thread can reach new code only after the loader's own synchronisation.
-  Relaxed<size_t> unloads_;
+  Relaxed<size_t> epoch_;
 
   Lock lock_;  // Also serialises changes to the next three.
   Sites sites_;
   Modules modules_;
   KnownFrames known_;
   FrameHints hints_;
+  MappingLog mappings_;
+  size_t unloading_ TIDEMARK_GUARDED_BY(lock_) = 0;
   List<TraceCache> spare_caches_ TIDEMARK_GUARDED_BY(lock_);
 };
 

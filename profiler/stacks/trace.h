@@ -121,7 +121,7 @@ class TraceCache {
     used_ = 0;
   }
 
-  size_t unloads_seen;
+  size_t epoch;  // The traces are void once that of Stacks differs.
   ListLinks<TraceCache> links;
   // For the unwinder. It is here since the host's stack may have no room for it.
   std::array<uint32_t, kMaxFrames> frames;

@@ -10,10 +10,6 @@ namespace tidemark {
 
 namespace {
 
-// While leak scans are on, new blocks up to this size are zeroed, since stale pointers in them
-// would hide leaks.
-constexpr size_t kMaxWipedBytes = 4 * kKiB;
-
 // The managed block at `block`, or none if the address is outside the managed heap. Aborts on an
 // interior pointer or a block that is already free.
 ManagedBlock FindManaged(const void* block) {
@@ -63,6 +59,7 @@ size_t RequestedBytesOf(Range block) {
                                                size_t bytes, const Call& call) {
   Stacks& stacks = *runtime.stacks;
   SiteId site = kUnknownSite;
+  this_thread.is_idle_since_fork = false;
   if (this_thread.ignores_leaks > 0) [[unlikely]] {
     site = kIgnoredSite;
   } else if (TraceCache* traces = this_thread.Traces()) {
@@ -100,14 +97,45 @@ void* AllocateUnmanaged(Heap& heap, size_t bytes, size_t alignment, Contents con
   return block != nullptr ? std::memset(block, 0, bytes) : nullptr;
 }
 
+// While leak scans are on, new blocks are zeroed, since stale pointers in them would hide leaks and
+// name wrong holders. OS pages that hold only zeros are left alone, or they would become resident.
+void Wipe(Range bytes) {
+  for (uintptr_t at = bytes.start; at < bytes.end;) {
+    const Range part{at, std::min(bytes.end, AlignUp(at + 1, 4 * kKiB))};
+    if (*At<char>(at) != 0 || std::memcmp(At(at), At(at + 1), part.size() - 1) != 0)
+      std::memset(At(at), 0, part.size());
+    at = part.end;
+  }
+}
+
+// Wipes a block that was just allocated, from `first` up to `bytes`.
+void WipeNew(Heap& heap, void* block, size_t first, size_t bytes) {
+  const Span& span = *heap.SpanOf(block);
+  const Range part{AddressOf(block) + first, AddressOf(block) + bytes};
+  if (span.has_class() ? this_thread.heap->TakeIfFresh(block) : span.zeroed) return;
+  // Reading so much would cost more than faulting it in again.
+  const Range pages =
+      part.size() >= 32 * kMiB ? part.Inward(kGranuleBytes) : Range{part.end, part.end};
+  if (!pages.empty()) os::Purge(pages);
+  Wipe({part.start, pages.start});
+  Wipe({pages.end, part.end});
+}
+
+// Call once the trailer is written, so that a census finds the block's site.
+void TellProfiler(Runtime& runtime) {
+  if (Profiler* profiler = runtime.profiler) profiler->NoteAllocation();
+}
+
 [[gnu::noinline]] void* AllocateRoomForTrailer(Heap& heap, size_t bytes, size_t alignment,
                                                Contents contents) {
   if (bytes > kMaxBlock) return nullptr;
-  if (bytes <= kMaxWipedBytes) contents = Contents::kZeros;
   // Defer stops. A big block counts as allocated before its address is in any register, so a scan
   // in between would find it lost.
   const CriticalSection critical;
-  return Materialize(AllocateUnmanaged(heap, bytes + Trailer::kBytes, alignment, contents));
+  void* block = AllocateUnmanaged(heap, bytes + Trailer::kBytes, alignment, contents);
+  if (block != nullptr && contents == Contents::kAny)
+    WipeNew(heap, block, 0, AlignUp(bytes, kWordBytes));
+  return Materialize(block);
 }
 
 [[gnu::always_inline]] inline void* AllocateWithTrailer(Runtime& runtime, size_t bytes,
@@ -119,14 +147,19 @@ void* AllocateUnmanaged(Heap& heap, size_t bytes, size_t alignment, Contents con
     block = this_thread.heap->TryAllocate(size_class);
     block_bytes = kSizeClasses[size_class].block_bytes;
   }
-  if (block != nullptr) [[likely]] {
+  const bool is_tiny = block != nullptr;
+  if (is_tiny) [[likely]] {
     ZeroAllButHead(Range::Sized(AddressOf(block), block_bytes));
   } else {
     block = AllocateRoomForTrailer(runtime.heap, bytes, call.alignment, call.contents);
     if (block == nullptr) return nullptr;
     block_bytes = runtime.heap.SpanOf(block)->grid.block_bytes;
   }
-  return AddTrailer(runtime, block, block_bytes, bytes, call);
+  block = AddTrailer(runtime, block, block_bytes, bytes, call);
+  if (!is_tiny) [[unlikely]] {
+    TellProfiler(runtime);
+  }
+  return block;
 }
 
 [[gnu::noinline]] void* AllocateInAnyMode(size_t bytes, size_t alignment, Contents contents,
@@ -190,14 +223,20 @@ void* ReallocateUnmanaged(Runtime& runtime, Span& span, void* block, size_t byte
   if (!runtime.blocks_have_trailers())
     return ResizeOrMove(runtime, *thread, span, block, span.grid.block_bytes, bytes);
 
-  const size_t live_bytes = RequestedBytesOf(RangeOf(span, block));
+  const size_t live_bytes = RequestedBytesOf(RangeOf(span, block)),
+               old_block_bytes = span.grid.block_bytes;
   // Until the new trailer is there, a scan would not know how much of the block to read.
   const CriticalSection critical;
   void* moved = ResizeOrMove(runtime, *thread, span, block, live_bytes, bytes + Trailer::kBytes);
   if (moved == nullptr) return nullptr;
-  if (bytes > live_bytes && bytes <= kMaxWipedBytes)
-    std::memset(static_cast<char*>(moved) + live_bytes, 0, bytes - live_bytes);
-  return AddTrailer(runtime, moved, runtime.heap.SpanOf(moved)->grid.block_bytes, bytes, {caller});
+  if (bytes > live_bytes && moved != block) WipeNew(runtime.heap, moved, live_bytes, bytes);
+  // What a big block gains in place is mostly fresh, and reading it would cost a fault for each
+  // page.
+  if (bytes > live_bytes && moved == block)
+    Wipe({AddressOf(block) + live_bytes, AddressOf(block) + std::min(bytes, old_block_bytes)});
+  moved = AddTrailer(runtime, moved, runtime.heap.SpanOf(moved)->grid.block_bytes, bytes, {caller});
+  TellProfiler(runtime);
+  return moved;
 }
 
 void* ReallocateManaged(Runtime& runtime, ManagedBlock block, size_t bytes, Caller caller) {

@@ -1,4 +1,4 @@
-// Wrappers of dlopen, for RTLD_DEEPBIND plugins.
+// Wrappers of dlopen, for RTLD_DEEPBIND plugins, and of dlclose.
 
 #include "shim/export.h"
 #include "shim/life_cycle.h"
@@ -27,6 +27,15 @@ TIDEMARK_EXPORT void* dlopen(const char* name, int flags) noexcept {
 TIDEMARK_EXPORT void* dlmopen(Lmid_t space, const char* name, int flags) noexcept {
   if (space == LM_ID_BASE) PrepareForPlugin(flags);
   return TIDEMARK_NEXT(dlmopen)(space, name, flags);
+}
+
+// A report reads the headers of the libraries whose globals hold blocks.
+TIDEMARK_EXPORT int dlclose(void* handle) noexcept {
+  Stacks* stacks = life_cycle.BelongsToThisProcess() ? Runtime::Existing().stacks : nullptr;
+  if (stacks != nullptr) stacks->BeginUnloading();
+  const int result = TIDEMARK_NEXT(dlclose)(handle);
+  if (stacks != nullptr) stacks->EndUnloading();
+  return result;
 }
 
 }  // namespace tidemark

@@ -1,5 +1,6 @@
 // Wrappers of memory-mapping calls. They drop the root exclusions of memory that is unmapped or
-// replaced, and retry calls that fail because of our userfaultfd write tracking.
+// replaced, record which site made each mapping, and retry calls that fail because of our
+// userfaultfd write tracking.
 
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
@@ -12,21 +13,33 @@
 #include "shim/export.h"
 #include "shim/life_cycle.h"
 #include "shim/runtime.h"
+#include "shim/wrappers/mapping_sites.h"
 
 namespace tidemark {
 
 namespace {
 
+Range PagesOf(const void* start, size_t bytes) {
+  return Range::Sized(AddressOf(start), AlignUp(bytes, os::PageBytes()));
+}
+
 void ForgetExclusions(const void* start, size_t bytes) {
-  Runtime::Existing().registry.OnUnmapped(
-      Range::Sized(AddressOf(start), AlignUp(bytes, os::PageBytes())));
+  Runtime::Existing().registry.OnUnmapped(PagesOf(start, bytes));
 }
 
 // An earlier mapping at this address may have gone without our munmap, by dlclose or a raw system
 // call.
-void* ForgetExclusionsIn(void* new_mapping, size_t bytes) {
-  if (new_mapping != MAP_FAILED) ForgetExclusions(new_mapping, bytes);
-  return new_mapping;
+void* NoteNew(void* mapping, size_t bytes) {
+  if (mapping == MAP_FAILED) return mapping;
+  ForgetExclusions(mapping, bytes);
+  if (MappingLog* log = MappingLogIfUsable())
+    log->Add({PagesOf(mapping, bytes), SiteOfThisCall(Allocator::kMap), /*is_stack=*/false});
+  return mapping;
+}
+
+// Call it before the memory is unmapped. Afterwards another thread may map the same addresses.
+void ForgetSite(const void* start, size_t bytes) {
+  if (MappingLog* log = MappingLogIfUsable()) log->Remove(PagesOf(start, bytes));
 }
 
 // If `call` fails with `error`, retries it with write tracking suspended.
@@ -45,7 +58,7 @@ Result RetryUntracked(Result failure, int error, Call call) {
 void* Map(decltype(&mmap) next, void* address, size_t bytes, int protection, int flags,
           int descriptor, off_t offset) {
   if ((flags & MAP_FIXED) != 0) ForgetExclusions(address, bytes);
-  return ForgetExclusionsIn(next(address, bytes, protection, flags, descriptor, offset), bytes);
+  return NoteNew(next(address, bytes, protection, flags, descriptor, offset), bytes);
 }
 
 }  // namespace
@@ -62,6 +75,7 @@ TIDEMARK_EXPORT void* mmap64(void* address, size_t bytes, int protection, int fl
 
 TIDEMARK_EXPORT int munmap(void* address, size_t bytes) noexcept {
   ForgetExclusions(address, bytes);
+  ForgetSite(address, bytes);
   return TIDEMARK_NEXT(munmap)(address, bytes);
 }
 
@@ -74,9 +88,12 @@ TIDEMARK_EXPORT void* mremap(void* address, size_t old_bytes, size_t bytes, int 
   void* target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   ForgetExclusions(address, old_bytes);
+  // Without MREMAP_MAYMOVE, a mapping that is to grow often cannot, and stays as it is.
+  if ((flags & MREMAP_DONTUNMAP) == 0 && ((flags & MREMAP_MAYMOVE) != 0 || bytes < old_bytes))
+    ForgetSite(address, old_bytes);
   if ((flags & MREMAP_FIXED) != 0) ForgetExclusions(target, bytes);
   const auto call = [&] { return TIDEMARK_NEXT(mremap)(address, old_bytes, bytes, flags, target); };
-  return ForgetExclusionsIn(RetryUntracked(MAP_FAILED, EFAULT, call), bytes);
+  return NoteNew(RetryUntracked(MAP_FAILED, EFAULT, call), bytes);
 }
 
 TIDEMARK_EXPORT int mincore(void* address, size_t bytes, unsigned char* pages) noexcept {

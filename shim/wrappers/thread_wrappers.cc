@@ -12,10 +12,12 @@
 #include <array>
 #include <cstring>
 
+#include "host/threads/host_thread.h"
 #include "shim/export.h"
 #include "shim/life_cycle.h"
 #include "shim/runtime.h"
 #include "shim/thread_state.h"
+#include "shim/wrappers/mapping_sites.h"
 
 namespace tidemark {
 
@@ -34,6 +36,8 @@ struct NewThread {
     // it would be too late.
     this_thread.Watch();
     this_thread.PrepareForStops();
+    if (MappingLog* log = thread->stack_is_supplied ? nullptr : MappingLogIfUsable())
+      log->Add({this_host_thread.stack, thread->site, /*is_stack=*/true});
     this_thread.SetRegion(thread->region);
     thread->Discard();
     return main(argument);
@@ -48,6 +52,7 @@ struct NewThread {
   void* volatile argument;
   bool stack_is_supplied;
   Region* region = nullptr;
+  SiteId site = kUnknownSite;
 };
 
 // Calls create(main, argument), which returns zero if it succeeds.
@@ -55,6 +60,7 @@ template <typename Result, typename Create>
 int CreateThread(NewThread<Result> wanted, int if_no_memory, Create create) {
   Region* region = this_thread.region;
   if (region != nullptr && region->settings().inherited && region->Enter()) wanted.region = region;
+  if (MappingLogIfUsable() != nullptr) wanted.site = SiteOfThisCall(Allocator::kThread);
   // glibc's allocations for a thread outlive the thread, and do not belong in the region.
   const OutsideRegion outside;
   auto* thread = Runtime::Get().root_memory.New<NewThread<Result>>(wanted);

@@ -17,6 +17,16 @@ load("//tests/support:python_test.bzl", "python_test")
 ]]
 
 cc_binary(
+    name = "memory",
+    testonly = True,
+    srcs = [
+        "common.h",
+        "memory.cc",
+    ],
+    deps = ["//:tidemark_lib"],
+)
+
+cc_binary(
     name = "endings",
     testonly = True,
     srcs = [
@@ -48,6 +58,7 @@ cc_binary(
     data = glob(["*.c"]) + [
         ":annotations",
         ":endings",
+        ":memory",
         ":plugin.so",
         ":scenarios",
         ":service",

@@ -44,14 +44,30 @@ def _forking_server(settings: Settings, report: Report) -> None:
 
 
 def _live_scan(settings: Settings, report: Report) -> None:
-    mib = settings.mib(1024)
-    command = settings.program("live_scan", mib).with_environment(TIDEMARK_OPTIONS="leaks=report")
-    if results := report.measure("live_scan", {"Tidemark": command}):
-        columns = {"stall_ms": "longest stall, ms", "control_stall_ms": "with no scan, ms",
-                   "scan_ms": "the scan, ms", "peak_mib": "peak, MiB"}
-        report.table(f"A live scan of {mib} MiB in blocks of 128 bytes", list(columns.values()),
-                     [[results.figure("Tidemark", metric) for metric in columns]])
-        report.under("stall in a live scan, ms", results.figure("Tidemark", "stall_ms"), 25)
+    loads = {"writes": "write", "writes, and a new leak": "leak", "replaced values": "replace"}
+    for full_mib in 1024, 8192:
+        mib = settings.mib(full_mib)
+        jobs = {name: settings.program("live_scan", mib, mode).with_environment(
+                    TIDEMARK_OPTIONS="leaks=report,interval=3600")
+                for name, mode in loads.items() if full_mib == 1024 or mode != "replace"}
+        results = report.measure(f"live_scan_{full_mib}", jobs,
+                                 rounds=None if full_mib == 1024 else 1)
+        if not results:
+            continue
+        columns = {"scan_ms": "the scan, ms", "stall_ms": "longest stall, ms",
+                   "control_stall_ms": "with no scan, ms", "lost_ms": "work lost, ms",
+                   "pace_after": "pace afterwards", "added_memory": "memory added"}
+        report.table(f"A scan beside random writes to a hash table of {mib} MiB",
+                     ["load", *columns.values()],
+                     [[name, *(results.figure(name, metric) for metric in columns)]
+                      for name in jobs])
+        for name in jobs:
+            what = f"a scan of {mib} MiB beside {name}"
+            report.at_most(f"memory added by {what}", results.figure(name, "added_memory"), 0.2)
+            # That is 5% of the default interval.
+            report.at_most(f"work lost to {what}, ms", results.figure(name, "lost_ms"), 3000)
+            if full_mib == 1024:
+                report.under(f"stall in {what}, ms", results.figure(name, "stall_ms"), 5)
 
 
 def _steady_leak(settings: Settings, report: Report) -> None:

@@ -1,0 +1,179 @@
+#include "profiler/scan/root_list.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "host/proc/loader.h"
+
+namespace tidemark {
+
+namespace {
+
+// A report lists each global word apart, up to this many. Past that, neighbours are joined.
+constexpr size_t kMaxSingleWords = 4096;
+constexpr size_t kMaxGlobals = 40'000;
+
+}  // namespace
+
+void ForEachSliceOf(const Process& process, const RootRange& root, bool follows_root,
+                    absl::FunctionRef<void(Range)> visit) {
+  const Range readable{root.range.start - (follows_root ? kWordBytes : 0), root.range.end};
+  process.roots.ForEachUsed(root, [&](Range used) {
+    for (uintptr_t at = used.start; at < used.end; at += HeapGraph::kSliceBytes)
+      visit(Range{at - kWordBytes, std::min(used.end, at + HeapGraph::kSliceBytes)}.Intersect(
+          readable));
+  });
+}
+
+RootList::RootList(HeapGraph& graph, MappingLog& mappings, Vector<Root>& roots)
+    : graph_(graph),
+      process_(graph.heaps().process),
+      roots_(roots),
+      mappings_(process_.metadata),
+      threads_(process_.metadata),
+      sources_(process_.metadata),
+      targets_(process_.metadata) {
+  mappings.CopyTo(mappings_);
+}
+
+Doubt RootList::Fill() {
+  threads_.Append(process_.world.threads().data(), process_.world.threads().size());
+  std::sort(threads_.begin(), threads_.end(),
+            [](const auto& a, const auto& b) { return a.lowest_live < b.lowest_live; });
+  uintptr_t last_end = 0;
+  for (const RootRange& root : process_.roots.ranges())
+    AddRange(root, root.range.start == std::exchange(last_end, root.range.end));
+  AddGlobals();
+  AddRegisters();
+
+  const auto key = [](const Source& each) {
+    return std::tuple(each.is_weak, each.root.kind, each.root.id, each.root.words.start);
+  };
+  std::sort(sources_.begin(), sources_.end(),
+            [&](const Source& a, const Source& b) { return key(a) < key(b); });
+  const Source* previous = nullptr;
+  for (Source& source : sources_) {
+    const bool same = previous != nullptr && source.root.kind != Root::kGlobal &&
+                      source.root.kind == previous->root.kind &&
+                      source.root.id == previous->root.id;
+    source.label = same ? previous->label : Add(source.root);
+    if (!source.is_weak) first_weak_ = source.label;
+    previous = &source;
+  }
+  ++first_weak_;
+  return sources_.lost_elements() || targets_.lost_elements() || roots_.lost_elements()
+             ? Doubt::kOutOfMemory
+             : Doubt();
+}
+
+// If the labels run out, the remaining roots share the last.
+Label RootList::Add(Root root) {
+  if (roots_.size() < UINT16_MAX - 1) roots_.PushBack(root);
+  return last();
+}
+
+void RootList::AddRange(const RootRange& root, bool follows_root) {
+  Range rest = root.range;
+  // Takes the start of `rest`, up to `end`.
+  const auto add = [&](uintptr_t end, Root::Kind kind, uint32_t id, bool is_weak) {
+    const Range part = rest.Intersect({0, end});
+    if (part.empty()) return;
+    sources_.PushBack({{kind, id, Range::Sized(part.start, 0)},
+                       is_weak,
+                       true,
+                       std::exchange(follows_root, true),
+                       0,
+                       part,
+                       *root.mapping});
+    rest.start = part.end;
+  };
+
+  if (const Range globals = rest.Intersect(ModuleAround(rest.start).Outward(os::PageBytes()));
+      !globals.empty()) {
+    ForEachSliceOf(process_, {globals, root.mapping}, std::exchange(follows_root, true),
+                   [&](Range slice) {
+                     graph_.ForEachPointerInMemory(slice, [&](Block block, uintptr_t slot) {
+                       if (graph_.IsAllocated(block)) targets_.PushBack({block, slot});
+                     });
+                   });
+    rest.start = globals.end;
+  }
+  if (const int thread = ThreadIn(*root.mapping)) add(rest.end, Root::kThread, thread, true);
+  if (process_.malloc_heap.pages().spare.Contains(rest.start))
+    add(rest.end, Root::kPinned, 0, true);
+  const auto* entry =
+      std::partition_point(mappings_.begin(), mappings_.end(),
+                           [&](const auto& each) { return each.range.end <= rest.start; });
+  for (; entry != mappings_.end() && entry->range.start < rest.end; ++entry) {
+    add(entry->range.start, Root::kMapping, kUnknownSite, false);
+    add(entry->range.end, Root::kMapping, entry->site, entry->is_stack);
+  }
+  add(rest.end, Root::kMapping, kUnknownSite, false);
+}
+
+int RootList::ThreadIn(const Mapping& mapping) const {
+  const StoppedThread* thread = std::partition_point(
+      threads_.begin(), threads_.end(),
+      [&](const auto& each) { return each.lowest_live < mapping.range.start; });
+  return thread != threads_.end() && mapping.range.Contains(thread->lowest_live) ? thread->id : 0;
+}
+
+// Neighbours that point to blocks of one site are probably in one array, so those are joined first.
+void RootList::AddGlobals() {
+  std::sort(targets_.begin(), targets_.end(), [](Target a, Target b) { return a.slot < b.slot; });
+  const size_t count = targets_.size(), longest = count / kMaxSingleWords + 1;
+  const auto site_of = [&](size_t target) { return graph_.TrailerOf(targets_[target].block).site; };
+  for (size_t first = 0, globals = 0; first < count; ++globals) {
+    size_t end = first + 1;
+    while (end < count && end - first < longest &&
+           (globals > kMaxGlobals || site_of(end) == site_of(first)))
+      ++end;
+    const Root root{Root::kGlobal, 0, {targets_[first].slot, targets_[end - 1].slot + kWordBytes}};
+    sources_.PushBack({root, false, false, false, 0, {std::exchange(first, end), end}, {}});
+  }
+}
+
+void RootList::AddRegisters() {
+  const uintptr_t* registers = process_.world.registers().data();
+  size_t done = 0;
+  for (const StoppedThread& thread : process_.world.threads()) {
+    const size_t first = targets_.size();
+    graph_.ForEachPointerInCopy(registers + done, {0, (thread.registers_end - done) * kWordBytes},
+                                [&](Block block, uintptr_t) {
+                                  targets_.PushBack({block, 0});
+                                });
+    done = thread.registers_end;
+    sources_.PushBack({{Root::kThread, static_cast<uint32_t>(thread.id), {}},
+                       true,
+                       false,
+                       false,
+                       0,
+                       {first, targets_.size()},
+                       {}});
+  }
+}
+
+void RootList::ForEachPointer(Label label, absl::FunctionRef<void(Block)> visit,
+                              absl::FunctionRef<bool()> after_slice) const {
+  const Source* source = std::partition_point(
+      sources_.begin(), sources_.end(), [&](const Source& each) { return each.label < label; });
+  for (bool goes_on = true; goes_on && source != sources_.end() && source->label == label;
+       ++source) {
+    if (!source->is_memory) {
+      for (size_t i = source->range.start; i < source->range.end; ++i) visit(targets_[i].block);
+      goes_on = after_slice();
+      continue;
+    }
+    ForEachSliceOf(process_, {source->range, &source->mapping}, source->follows_root,
+                   [&](Range slice) {
+                     if (!goes_on) return;
+                     graph_.ForEachPointerInMemory(slice, [&](Block block, uintptr_t slot) {
+                       // A whole pointer in the word before the range belongs to the root before.
+                       if (slot + kWordBytes > source->range.start) visit(block);
+                     });
+                     goes_on = after_slice();
+                   });
+  }
+}
+
+}  // namespace tidemark
