@@ -17,7 +17,9 @@ Doubt Examination::Run(Fingerprint lost_before) {
   if (!tools_.heaps.has_trailers) return RunBesideHost(lost_before);
   if (wishes_.setting == Setting::kBySize &&
       Limits(process_.proc.root).ResidentBytes() >= kLargeProcessBytes) {
+    tools_.heaps.sites.NoteSurvey(true);
     const Doubt doubt = RunBesideHost(lost_before);
+    tools_.heaps.sites.NoteSurvey(false);
     if (doubt != Doubt::kNoHeadroom || has_census) return doubt;
   }
   const Doubt doubt = Freeze(/*takes_census=*/true, [&] { return RunAllFrozen(); });

@@ -82,7 +82,7 @@ class Load {
 };
 
 void Run(size_t mib, const std::string& mode) {
-  auto& load = *new Load(mib, mode == "replace");  // Freeing it would only take time.
+  Load load(mib, mode == "replace");
   const auto scan = [&] {
     for (int i = 0; mode == "leak" && i < 1000; ++i) Escape(Allocated(std::malloc(kValueBytes)));
     if (tidemark_report_write("live_scan.json") != 0) Fail("cannot write live_scan.json");

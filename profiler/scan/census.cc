@@ -91,7 +91,7 @@ class Counter {
     ForEachAllocated(index, [&](Block block, Trailer trailer) {
       const Range range = graph_.RangeOf(block);
       const Usage usage{{1, trailer.bytes}, resident(Range::Sized(range.start, trailer.bytes))};
-      CountBlock(block, trailer.site, usage);
+      CountBlock(block, trailer, usage);
       asked.Add(usage);
       in_blocks += resident(range);
     });
@@ -110,12 +110,14 @@ class Counter {
     });
   }
 
-  void CountBlock(Block block, SiteId site, const Usage& usage) {
+  void CountBlock(Block block, const Trailer& trailer, const Usage& usage) {
+    const SiteId site = trailer.site;
     const size_t number = graph_.NumberOf(block);
     const bool managed = graph_.spans()[block.span].managed != nullptr;
     const Label first = survey_ != nullptr ? survey_->FirstLabel(number) : 0;
     const Label last = survey_ != nullptr ? survey_->LastLabel(number) : 0;
-    if (first == 0 && !managed) census_.totals.unreached.Add(graph_.RangeOf(block).start, site);
+    if (first == 0 && !managed && !trailer.is_new)
+      census_.totals.unreached.Add(graph_.RangeOf(block).start, site);
 
     // Neighbouring blocks mostly have the same key.
     const uint64_t key =

@@ -20,7 +20,7 @@ namespace tidemark {
 struct Heaps {
   Process& process;
   ManagedHeap* managed;  // Null in a process without regions.
-  const Sites& sites;
+  Sites& sites;
   bool has_trailers;  // In the malloc heap.
 };
 
@@ -91,7 +91,7 @@ class HeapGraph {
   Trailer TrailerOf(Block block) const {
     const IndexedSpan& span = spans_[block.span];
     const Range range = RangeOf(block);
-    if (!span.has_trailers) return {kUnknownSite, range.size(), true, false};
+    if (!span.has_trailers) return {kUnknownSite, range.size(), true, false, false};
     return Trailer::Decode(WordAt(span, range.end - kWordBytes), range.size(), heaps_.sites);
   }
   // False if the host has protected any part of the block. Only for a frozen graph.

@@ -15,10 +15,10 @@ namespace tidemark {
 // Decides which malloc blocks are lost, in a snapshot or during a stop, and groups those into
 // structures (see ScanResult). Call FindLosses, then DecideChanges.
 //
-// The blocks that a survey did not reach are *candidates*. All others are taken to be reachable, so
-// one pass through memory, in order of address, finds the candidates that something else points to.
-// Those that are left, and that these do not lead to, are lost. A wrong label in the survey can so
-// hide a leak until the next scan, but never make a false one.
+// The blocks that a survey did not reach, and that are older than it, are *candidates*. All others
+// are taken to be reachable, so one pass through memory, in order of address, finds the candidates
+// that something else points to. Those that are left, and that these do not lead to, are lost. A
+// wrong label in the survey can so hide a leak until the next scan, but never make a false one.
 class LeakScan {
  public:
   struct Settings {

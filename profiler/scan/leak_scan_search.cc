@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "profiler/scan/leak_scan.h"
+#include "profiler/scan/suspects.h"
 
 namespace tidemark {
 
@@ -20,7 +21,9 @@ bool LeakScan::ListCandidates() {
          ++block.index) {
       const bool reached = surveyed != nullptr && block.index < surveyed->grid.capacity &&
                            survey_.FirstLabel(surveyed->first_block + block.index) != 0;
-      const bool candidate = !reached && heap_.IsAllocated(block);
+      const bool candidate =
+          !reached && heap_.IsAllocated(block) &&
+          (!heap_.TrailerOf(block).is_new || Suspects::Contains(*span.span, block.index));
       states_.PushBack(candidate ? 0 : kKept);
       any_here |= candidate;
     }

@@ -61,6 +61,19 @@ struct Piece {
   Allocator allocator = Allocator::kUnknown;  // Only the innermost piece has one.
 };
 
+// When a block was allocated, as its trailer records it.
+struct Stamp {
+  static constexpr int kBits = 5;
+
+  bool operator==(const Stamp&) const = default;
+  // The number of forks that led to the process, modulo 8.
+  unsigned generation() const { return bits >> 2; }
+  // From 1 to 3 in turn while a survey runs beside the host, and otherwise zero.
+  unsigned survey() const { return bits & 3; }
+
+  uint8_t bits = 0;
+};
+
 // All allocation stacks. Reading and Find need no lock; the caller must serialise additions.
 class Sites {
  public:
@@ -140,9 +153,11 @@ class Sites {
   void NoteIgnored() { any_ignored_.set(true); }
   bool any_ignored() const { return any_ignored_.get(); }
 
-  // The number of forks that led to this process. Trailers record it, to tell inherited blocks.
-  uint32_t generation() const { return generation_; }
-  void NoteFork() { ++generation_; }
+  Stamp stamp() const { return stamp_.get(); }
+  void NoteFork() { SetStamp(stamp().generation() + 1, 0); }
+  void NoteSurvey(bool running) {
+    SetStamp(stamp().generation(), running ? 1 + surveys_++ % 3 : 0);
+  }
 
  private:
   static constexpr PieceId kEmptyPiece = 0;
@@ -167,6 +182,10 @@ class Sites {
     SiteId inner = 0;
   };
 
+  void SetStamp(unsigned generation, unsigned survey) {
+    stamp_.set({static_cast<uint8_t>(generation % 8 << 2 | survey)});
+  }
+
   InternTable<Frame, kSiteBits> frames_;
   InternTable<Piece, kSiteBits> pieces_;
   InternTable<Link, kSiteBits> sites_;
@@ -174,7 +193,8 @@ class Sites {
   Relaxed<uint64_t>* const used_;
   Relaxed<size_t> hiding_sites_;
   Relaxed<bool> any_ignored_;
-  uint32_t generation_ = 0;
+  Relaxed<Stamp> stamp_;
+  unsigned surveys_ = 0;
 };
 
 }  // namespace tidemark

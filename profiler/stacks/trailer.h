@@ -8,23 +8,21 @@
 
 namespace tidemark {
 
-// While stacks are recorded, a block's last four bytes hold its site (21 bits), the generation of
-// the process that allocated it (3 bits), and its slack (8 bits): the block's size minus the size
-// requested. malloc(100) in a 112-byte block has a slack of 12. A slack of 255 or more is stored in
-// the four bytes before the trailer.
+// While stacks are recorded, a block's last four bytes hold its site (21 bits), a Stamp (5 bits),
+// and its slack (6 bits): the block's size minus the size requested. malloc(100) in a 112-byte
+// block has a slack of 12. A slack of 63 or more is stored in the four bytes before the trailer.
 struct Trailer {
   static constexpr size_t kBytes = Shape::kTrailerBytes;
-  static constexpr int kSlackBits = 8, kSiteShift = 32 - kSiteBits;
+  static constexpr int kSlackBits = 6, kSiteShift = 32 - kSiteBits;
   static constexpr uint32_t kLargeSlack = (1U << kSlackBits) - 1;
-  static constexpr uint32_t kGenerations = 1U << (kSiteShift - kSlackBits);
+  static_assert(kSlackBits + Stamp::kBits == kSiteShift);
 
   static void Write(Range block, const Sites& sites, SiteId site, size_t bytes) {
     const auto slack = static_cast<uint32_t>(block.size() - bytes);
     if (slack >= kLargeSlack) [[unlikely]] {
       At<uint32_t>(block.end)[-2] = slack;
     }
-    At<uint32_t>(block.end)[-1] = site << kSiteShift |
-                                  sites.generation() % kGenerations << kSlackBits |
+    At<uint32_t>(block.end)[-1] = site << kSiteShift | uint32_t{sites.stamp().bits} << kSlackBits |
                                   std::min(slack, kLargeSlack);
   }
 
@@ -34,9 +32,11 @@ struct Trailer {
     const SiteId site = packed >> kSiteShift;
     const size_t slack = (packed & kLargeSlack) == kLargeSlack ? static_cast<uint32_t>(last_word)
                                                                : packed & kLargeSlack;
+    const Stamp stamp{static_cast<uint8_t>((packed >> kSlackBits) % BitAt(Stamp::kBits))},
+        now = sites.stamp();
     return {site < sites.size() ? site : kUnknownSite,
             block_bytes - std::clamp(slack, kBytes, block_bytes), packed != 0,
-            ((packed >> kSlackBits) - sites.generation()) % kGenerations != 0};
+            stamp.generation() != now.generation(), stamp.survey() != 0 && stamp == now};
   }
 
   static Trailer Read(Range block, const Sites& sites) {
@@ -47,6 +47,8 @@ struct Trailer {
   size_t bytes;
   bool written;
   bool inherited;  // It was allocated before this process was forked.
+  bool is_new;  // It was allocated during the survey that is under way, or during the third before
+                // it.
 };
 
 }  // namespace tidemark
