@@ -135,8 +135,14 @@ void Survey::ShareOut(size_t workers) {
   }
 }
 
+// A block passes through two queues, so that its label and then its contents are in the cache when
+// they are needed.
 void Survey::Work(Vector<Pending>& stack) {
-  PrefetchRing<Pending, 16> waiting;
+  PrefetchRing<Pending, 16> pointed_to, waiting;
+  const auto reach_next = [&] {
+    const Pending next = pointed_to.Pop();
+    Reach(next.block, next.via, stack);
+  };
   for (size_t done = 0;;) {
     while (!waiting.full() && !stack.empty() && done < kRoundBytes) {
       const Pending pending = stack.PopBack();
@@ -145,12 +151,20 @@ void Survey::Work(Vector<Pending>& stack) {
       waiting.Push(pending, range.start);
       __builtin_prefetch(At(range.end - 1));  // For the trailer.
     }
-    if (waiting.empty()) return;
-    Enter(waiting.Pop(), stack);
+    if (waiting.empty()) {
+      if (pointed_to.empty()) return;
+      reach_next();
+      continue;
+    }
+    Enter(waiting.Pop(), stack, [&](Block target, SiteId via) {
+      if (pointed_to.full()) reach_next();
+      pointed_to.Push({target, 0, via}, AddressOf(&first_labels_[graph_.NumberOf(target)]));
+    });
   }
 }
 
-void Survey::Enter(Pending next, Vector<Pending>& stack) {
+template <typename Visit>
+void Survey::Enter(Pending next, Vector<Pending>& stack, Visit visit) {
   if (!graph_.IsAllocated(next.block)) return;
   const Trailer trailer = graph_.TrailerOf(next.block);
   if (trailer.site < via_.size()) {
@@ -163,9 +177,8 @@ void Survey::Enter(Pending next, Vector<Pending>& stack) {
   if (graph_.spans()[next.block.span].is_leaf) return;
   if (trailer.bytes > (next.slice + size_t{1}) * HeapGraph::kSliceBytes)
     stack.PushBack({next.block, next.slice + 1, next.via});
-  graph_.ForEachPointerInSlice(next.block, trailer.bytes, next.slice, [&](Block target, uintptr_t) {
-    Reach(target, trailer.site, stack);
-  });
+  graph_.ForEachPointerInSlice(next.block, trailer.bytes, next.slice,
+                               [&](Block target, uintptr_t) { visit(target, trailer.site); });
 }
 
 }  // namespace tidemark

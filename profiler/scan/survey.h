@@ -57,7 +57,9 @@ class Survey {
   bool Drain();
   void ShareOut(size_t workers);
   void Work(Vector<Pending>& stack);
-  void Enter(Pending next, Vector<Pending>& stack);
+  // Calls visit(target, site) for the block's pointers.
+  template <typename Visit>
+  void Enter(Pending next, Vector<Pending>& stack, Visit visit);
 
   HeapGraph& graph_;
   RootList roots_;
