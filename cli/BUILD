@@ -8,6 +8,9 @@ PAGE_SCRIPTS = ["page/%s.js" % name for name in [
     "map",
     "flame",
     "charts",
+    "memory",
+    "holders",
+    "memory_history",
     "main",
 ]]
 

@@ -7,6 +7,7 @@ _tidemark_offer() { mapfile -t COMPREPLY < <(compgen "$@"); }
 _tidemark_value() {
   case $1 in
     --format) _tidemark_offer -W 'text json html pprof folded prometheus' -- "$2" ;;
+    --show) _tidemark_offer -W 'lost live peak growing' -- "$2" ;;
     --leaks) _tidemark_offer -W 'off report reclaim' -- "$2" ;;
     --marking) _tidemark_offer -W 'auto snapshot stopped' -- "$2" ;;
     --verify | --log | --details | --tree) _tidemark_offer -W '0 1' -- "$2" ;;
@@ -17,7 +18,7 @@ _tidemark() {
   local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
   local command=${COMP_WORDS[1]}
   local flags='--suppressions= --debug-dir= --only= --skip= --error-exitcode='
-  local showing='--format= --top= --min-bytes= --details'
+  local showing='--format= --show= --top= --min-bytes= --details'
   COMPREPLY=()
   case $command in
     run)

@@ -24,6 +24,7 @@ Command ReportCommand() {
           .operands = "FILE...",
           .summary = "Show report files, merged, with functions, files and lines",
           .flags = {kFormatFlag,
+                    kShowFlag,
                     {"base", "FILE", "Show what changed since this report. May be repeated."},
                     kTopFlag,
                     kMinBytesFlag,
@@ -37,6 +38,7 @@ Command ReportCommand() {
               "  tidemark report tidemark.*.json\n"
               "  tidemark report --format=html tidemark.4242.json > leaks.html\n"
               "  tidemark report --base=monday.json --debug-dir=symbols tuesday.json\n"
+              "  tidemark report --format=pprof --show=live tidemark.4242.json > heap.pb.gz\n"
               "  gzip -dc monday.json.gz | tidemark report -\n",
           .run = ShowReports};
 }

@@ -33,10 +33,19 @@ auto ChooseFormat(const Arguments& arguments) {
   return found->second;
 }
 
+std::optional<Shown> ChooseShown(const Arguments& arguments) {
+  const std::optional<std::string> name = arguments.Last(kShowFlag.name);
+  if (!name) return std::nullopt;
+  const auto* found = std::find(std::begin(kShownNames), std::end(kShownNames), *name);
+  if (found == std::end(kShownNames)) arguments.RefuseValue(kShowFlag.name);
+  return static_cast<Shown>(found - std::begin(kShownNames));
+}
+
 View ChooseView(const Arguments& arguments) {
   return {.top = arguments.Number(kTopFlag.name, 1, INT_MAX),
           .min_bytes = arguments.Size(kMinBytesFlag.name).value_or(0),
-          .details = arguments.IsOn(kDetailsFlag.name)};
+          .details = arguments.IsOn(kDetailsFlag.name),
+          .shown = ChooseShown(arguments)};
 }
 
 bool AnyGlobMatches(const std::vector<std::string>& globs, const std::string& executable) {
@@ -105,6 +114,22 @@ Findings Reporter::Analyse(std::vector<Report> reports) {
   Analysis analysis(symbolizer_, suppressions_);
   for (Report& report : reports) AddIfJudged(analysis, std::move(report));
   return std::move(analysis).Finish();
+}
+
+// A summary explains the memory of one process at most: the largest, if it is big.
+Findings Reporter::AnalyseForSummary(std::vector<Report> reports) {
+  const Report* largest = nullptr;
+  uint64_t most = kLeastSummarisedBytes - 1;
+  for (const Report& report : reports) {
+    if (!report.memory || report.memory->size() <= most || !Judges(report.process.executable))
+      continue;
+    largest = &report;
+    most = report.memory->size();
+  }
+  for (Report& report : reports) {
+    if (&report != largest) report.memory.reset();
+  }
+  return Analyse(std::move(reports));
 }
 
 Findings Reporter::AnalyseFiles(const std::vector<std::string>& paths) {

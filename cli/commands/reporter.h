@@ -16,6 +16,9 @@ namespace tidemark::cli {
 
 inline constexpr Flag kFormatFlag = {"format", "text|json|html|pprof|folded|prometheus",
                                      "What to write to standard output (default: text)."};
+inline constexpr Flag kShowFlag = {
+    "show", "lost|live|peak|growing",
+    "What folded holds, and what pprof and the flame graph open with."};
 inline constexpr Flag kSuppressionsFlag = {
     "suppressions", "PATH", "A file of leak:PATTERN lines, as for LeakSanitizer, to leave out."};
 inline constexpr Flag kDebugDirFlag = {
@@ -49,6 +52,8 @@ class Reporter {
   bool Judges(const std::string& executable) const;
 
   Findings Analyse(std::vector<Report> reports);
+  // Enough for Summarise and ExitStatus. It names far fewer stacks.
+  Findings AnalyseForSummary(std::vector<Report> reports);
   Findings AnalyseFiles(const std::vector<std::string>& paths);  // "-" is standard input.
 
   void Show(const Findings& findings) const;

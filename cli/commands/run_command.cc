@@ -144,7 +144,7 @@ int RunAndJudge(const std::vector<std::string>& command, const Options& options,
     std::erase_if(unchecked, [&](const auto& process) { return process.pid != ending.pid; });
   files.AddMissing(roster.saved(), ending.pid, reports, unchecked);
   files.AddUnchecked(unchecked, ending.pid, options.max_reports, reports);
-  const Findings findings = reporter.Analyse(std::move(reports));
+  const Findings findings = reporter.AnalyseForSummary(std::move(reports));
   reporter.Summarise(findings);
   const int failure = reporter.ExitStatus(findings, 0);
   // A shell stops its script only if the command has died of the interrupt.

@@ -81,9 +81,11 @@ int ScanNow(const Arguments& arguments) {
     }
     reports.push_back(std::move(reply.report));
   }
-  const Findings findings = reporter.Analyse(std::move(reports));
+  const bool shows = !output || arguments.Last(kFormatFlag.name);
+  const Findings findings =
+      shows ? reporter.Analyse(std::move(reports)) : reporter.AnalyseForSummary(std::move(reports));
   if (output) reporter.Summarise(findings);
-  if (!output || arguments.Last(kFormatFlag.name)) reporter.Show(findings);
+  if (shows) reporter.Show(findings);
   return reporter.ExitStatus(findings, 0);
 }
 
@@ -92,11 +94,12 @@ int ScanNow(const Arguments& arguments) {
 Command ScanCommand() {
   return {.name = "scan",
           .operands = "PID",
-          .summary = "Scan a running process for leaks now",
+          .summary = "Scan a running process now, for leaks and for what holds its memory",
           .flags = {{"tree", "0|1", "Scan all its descendants too, and merge the reports."},
                     {"output", "FILE",
                      "Save the report file, and only sum it up unless --format is given."},
                     kFormatFlag,
+                    kShowFlag,
                     kTopFlag,
                     kMinBytesFlag,
                     kDetailsFlag,

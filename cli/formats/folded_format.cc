@@ -24,12 +24,15 @@ std::string FoldedStack(const Site& site) {
 }  // namespace
 
 void PrintFolded(const Findings& findings, const View& view) {
-  const auto sites = ShownSites(findings, view);
+  const Shown shown = view.shown.value_or(Shown::kLost);
+  const std::vector<SiteUsage> all = UsageBySite(findings, shown);
+  const auto sites = ShownUsage(all, view);
   std::map<std::string, uint64_t> bytes_by_stack;
-  for (const size_t* position : sites.shown) {
-    uint64_t& bytes = bytes_by_stack[FoldedStack(findings.sites[*position])];
-    bytes = Plus(bytes, findings.sites[*position].lost().bytes);
+  for (const SiteUsage* usage : sites.shown) {
+    uint64_t& bytes = bytes_by_stack[FoldedStack(findings.sites[usage->site])];
+    bytes = Plus(bytes, usage->tally.bytes);
   }
+  WarnIfNothingToShow(findings, shown);
   std::string text;
   for (const auto& [stack, bytes] : bytes_by_stack) {
     text += stack + " " + std::to_string(bytes) + "\n";

@@ -17,6 +17,9 @@ void PrintPprof(const Findings& findings, const View& view);
 void PrintFolded(const Findings& findings, const View& view);
 void PrintPrometheus(const Findings& findings, const View& view);
 
+// The summary says nothing of the memory of a process that has never been this big.
+inline constexpr uint64_t kLeastSummarisedBytes = 32 << 20;
+
 // A few lines: the verdict, the totals and the worst findings.
 std::string FormatSummary(const Findings& findings, const View& view, const Palette& palette);
 

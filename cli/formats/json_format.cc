@@ -1,10 +1,8 @@
-#include <absl/strings/str_cat.h>
-
 #include <array>
-#include <unordered_map>
 
 #include "cli/formats/formats.h"
-#include "cli/formats/json_writer.h"
+#include "cli/formats/json_fields.h"
+#include "cli/formats/json_memory.h"
 #include "cli/report/verdict.h"
 #include "cli/text.h"
 
@@ -14,23 +12,27 @@ namespace {
 class FindingsJson {
  public:
   FindingsJson(const Findings& findings, const View& view)
-      : findings_(findings), view_(view), json_(Print), ranks_(findings.sites.size(), kUnlisted) {}
+      : findings_(findings),
+        view_(view),
+        ranks_(findings.sites.size(), kUnlisted),
+        memory_(findings, view, json_) {}
 
   void Write() {
     json_.Document([&] {
       json_.Number("format", 1);
       WriteVerdict();
-      WriteTally("lost", findings_.total.lost());
-      WriteTally("leaked", findings_.total.leaked);
+      json_.WriteTally("lost", findings_.total.lost());
+      json_.WriteTally("leaked", findings_.total.leaked);
       json_.Object("reclaimed", [&] {
-        TallyFields(findings_.reclaimed());
+        json_.TallyFields(findings_.reclaimed());
         json_.Number("pages", findings_.released_pages);
       });
       WriteLists();
+      memory_.WriteProfile();
       WriteUncounted();
       json_.List("pages", findings_.pages, [&](const Page& page) { WritePage(page); });
       json_.List("processes", findings_.processes,
-                 [&](const Process& each) { WriteProcess(each); });
+                 [&](const Findings::JudgedProcess& each) { WriteProcess(each); });
       WriteRegionsAndCycles();
       json_.Strings("notes", findings_.notes);
       if (findings_.base) WriteBase(*findings_.base);
@@ -41,25 +43,10 @@ class FindingsJson {
   static constexpr size_t kUnlisted = SIZE_MAX;
   static constexpr std::string_view kEntry = JsonWriter::kEntry;
 
-  template <typename Entries, typename Fields>
-  void Objects(std::string_view key, const Entries& entries, Fields fields) {
-    json_.List(key, entries,
-               [&](const auto& entry) { json_.Object(kEntry, [&] { fields(entry); }); });
-  }
-
-  void TallyFields(Tally tally) {
-    json_.Number("blocks", tally.blocks);
-    json_.Number("bytes", tally.bytes);
-  }
-
-  void WriteTally(std::string_view key, Tally tally) {
-    json_.Object(key, [&] { TallyFields(tally); });
-  }
-
   void WriteVerdict() {
     const LeakVerdict verdict(findings_);
     json_.String("verdict", verdict.name());
-    Objects("unchecked", verdict.unchecked, [&](const LeakVerdict::Unchecked& each) {
+    json_.Objects("unchecked", verdict.unchecked, [&](const LeakVerdict::Unchecked& each) {
       json_.Number("pid", each.process->pid);
       json_.String("executable", each.process->executable);
       json_.String("reason", each.reason);
@@ -71,34 +58,10 @@ class FindingsJson {
     json_.Number("processes_left_out", findings_.processes_left_out);
   }
 
-  // A frame may be in a million stacks, so its text is made once.
-  void WriteFrame(std::string_view key, const Frame* frame) {
-    if (frame == nullptr) return json_.Null(key);
-    std::string& text = frame_texts_[frame];
-    if (text.empty()) {
-      const auto quote = JsonWriter::Quote;
-      text = absl::StrCat("{\"function\": ", quote(frame->function),
-                          ", \"file\": ", quote(frame->file), ", \"line\": ", frame->line,
-                          ", \"full_name\": ", quote(frame->full_name),
-                          ", \"inlined\": ", frame->inlined ? "true" : "false",
-                          ", \"module\": ", quote(frame->module),
-                          ", \"address\": ", quote(Hexadecimal(frame->address)), "}");
-    }
-    json_.Raw(key, text);
-  }
-
-  void StackFields(const Site& site) {
-    const std::vector<std::string>& names = NamesOf(site.allocator);
-    names.empty() ? json_.Null("allocator") : json_.String("allocator", names[0]);
-    json_.Boolean("cut", site.cut);
-    WriteFrame("own_frame", site.own_frame());
-    json_.List("frames", site.stack, [&](const Frame* frame) { WriteFrame(kEntry, frame); });
-  }
-
   void LossFields(const Losses& losses) {
-    TallyFields(losses.lost());
-    WriteTally("leaked", losses.leaked);
-    WriteTally("reclaimed", losses.reclaimed);
+    json_.TallyFields(losses.lost());
+    json_.WriteTally("leaked", losses.leaked);
+    json_.WriteTally("reclaimed", losses.reclaimed);
     json_.Real("bytes_per_second", losses.bytes_per_second);
     json_.Boolean("stopped", losses.stopped());
     json_.Number("first_seen_ms", losses.first_seen_ms);
@@ -108,7 +71,7 @@ class FindingsJson {
   void WriteListedPart(size_t site, Tally tally) {
     if (ranks_[site] == kUnlisted) return;
     json_.Object(kEntry, [&] {
-      TallyFields(tally);
+      json_.TallyFields(tally);
       json_.Number("site", ranks_[site]);
     });
   }
@@ -118,7 +81,7 @@ class FindingsJson {
     json_.Numbers("pids", findings_.PidsOf(finding));
     json_.Boolean("cycle", finding.is_cycle);
     json_.Boolean("cut", finding.cut);
-    WriteFrame("own_frame", findings_.sites[finding.site()].own_frame());
+    json_.WriteFrame("own_frame", findings_.sites[finding.site()].own_frame());
     const auto write_parts = [&](const Finding::Branch& branch) {
       for (const Finding::Part& part : branch.parts) WriteListedPart(part.site, part.lost);
     };
@@ -130,7 +93,7 @@ class FindingsJson {
     if (ranks_[head] == kUnlisted) return;
     json_.Object(kEntry, [&] {
       json_.Number("site", ranks_[head]);
-      WriteTally("heads", structure.heads);
+      json_.WriteTally("heads", structure.heads);
       json_.Boolean("cycle", structure.cycle);
       json_.List("members", structure.members,
                  [&](const auto& member) { WriteListedPart(member.first, member.second); });
@@ -138,22 +101,14 @@ class FindingsJson {
   }
 
   void GrowthFields(const Findings::Growth& growth) {
-    TallyFields(growth.tally);
+    json_.TallyFields(growth.tally);
     json_.Real("bytes_per_second", growth.bytes_per_second);
-    json_.Object("root", [&] {
-      json_.String("kind", growth.root_kind);
-      json_.String("name", growth.root_name);
-    });
+    json_.Boolean("stopped", growth.stopped());
+    if (growth.stopped_ms) json_.Number("stopped_ms", *growth.stopped_ms);
+    json_.RootFields(growth.holder);
     json_.List("path", growth.path,
-               [&](size_t site) { WriteFrame(kEntry, findings_.sites[site].own_frame()); });
-    StackFields(findings_.sites[growth.site]);
-  }
-
-  void WriteOmitted(std::string_view key, const Omitted& omitted) {
-    json_.Object(key, [&] {
-      json_.Number("count", omitted.count);
-      TallyFields(omitted.tally);
-    });
+               [&](size_t site) { json_.WriteFrame(kEntry, findings_.sites[site].own_frame()); });
+    json_.StackFields(findings_.sites[growth.site]);
   }
 
   void WriteLists() {
@@ -162,28 +117,31 @@ class FindingsJson {
     const auto growing = ShownGrowth(findings_.growing, view_);
     for (size_t rank = 0; rank < sites.shown.size(); ++rank) ranks_[*sites.shown[rank]] = rank;
     json_.Object("omitted", [&] {
-      WriteOmitted("findings", groups.omitted);
-      WriteOmitted("sites", sites.omitted);
-      WriteOmitted("growing", growing.omitted);
+      json_.WriteOmitted("findings", groups.omitted);
+      json_.WriteOmitted("sites", sites.omitted);
+      json_.WriteOmitted("growing", growing.omitted);
+      memory_.OmittedFields();
     });
-    Objects("findings", groups.shown, [&](const Finding* finding) { FindingFields(*finding); });
-    Objects("sites", sites.shown, [&](const size_t* position) {
+    json_.Objects("findings", groups.shown,
+                  [&](const Finding* finding) { FindingFields(*finding); });
+    json_.Objects("sites", sites.shown, [&](const size_t* position) {
       const Site& site = findings_.sites[*position];
       LossFields(site);
       json_.Numbers("pids", site.pids);
-      StackFields(site);
+      json_.StackFields(site);
     });
     json_.List("structures", findings_.structures,
                [&](const auto& entry) { WriteStructure(entry.first, entry.second); });
-    Objects("growing", growing.shown, [&](const Findings::Growth* each) { GrowthFields(*each); });
+    json_.Objects("growing", growing.shown,
+                  [&](const Findings::Growth* each) { GrowthFields(*each); });
   }
 
   void WriteUncounted() {
     json_.List("hides_pointers", findings_.sites, [&](const Site& site) {
-      if (site.hides_pointers) json_.Object(kEntry, [&] { StackFields(site); });
+      if (site.hides_pointers) json_.Object(kEntry, [&] { json_.StackFields(site); });
     });
-    Objects("suppressed", findings_.suppressed, [&](const auto& entry) {
-      TallyFields(entry.second);
+    json_.Objects("suppressed", findings_.suppressed, [&](const auto& entry) {
+      json_.TallyFields(entry.second);
       json_.String("pattern", entry.first);
     });
   }
@@ -212,7 +170,7 @@ class FindingsJson {
     });
   }
 
-  void WriteProcess(const Process& process) {
+  void WriteProcess(const Findings::JudgedProcess& process) {
     json_.Object(kEntry, [&] {
       json_.String("report", process.report_name);
       json_.Number("pid", process.pid);
@@ -222,7 +180,8 @@ class FindingsJson {
       json_.String("leaks", process.leaks);
       json_.Boolean("exited", process.exited);
       json_.Numbers("forked_from", process.forked_from);
-      Objects("scans", process.scans, [&](const Scan& scan) {
+      if (process.memory) json_.Number("resident_bytes", process.memory->resident_bytes());
+      json_.Objects("scans", process.scans, [&](const Scan& scan) {
         json_.Number("at_ms", scan.at_ms);
         json_.Number("pause_us", scan.pause_us);
         json_.Number("duration_us", scan.duration_us);
@@ -234,7 +193,7 @@ class FindingsJson {
   }
 
   void WriteRegionsAndCycles() {
-    Objects("regions", findings_.regions, [&](const Region& region) {
+    json_.Objects("regions", findings_.regions, [&](const Region& region) {
       json_.Number("pid", region.pid);
       json_.String("name", region.name);
       json_.Number("limit_bytes", region.limit_bytes);
@@ -266,23 +225,24 @@ class FindingsJson {
 
   void WriteBase(const Findings::Base& base) {
     json_.Object("base", [&] {
-      WriteTally("leaked", base.leaked);
-      WriteTally("reclaimed", base.reclaimed);
+      json_.WriteTally("leaked", base.leaked);
+      json_.WriteTally("reclaimed", base.reclaimed);
       const auto shrunk =
           ShortlistOf(base.shrunk, view_, [](const Site& site) { return site.lost(); });
-      WriteOmitted("omitted", shrunk.omitted);
-      Objects("shrunk", shrunk.shown, [&](const Site* site) {
-        TallyFields(site->lost());
-        StackFields(*site);
+      json_.WriteOmitted("omitted", shrunk.omitted);
+      json_.Objects("shrunk", shrunk.shown, [&](const Site* site) {
+        json_.TallyFields(site->lost());
+        json_.StackFields(*site);
       });
+      if (base.memory) memory_.ChangeFields(*base.memory);
     });
   }
 
   const Findings& findings_;
   const View& view_;
-  JsonWriter json_;
+  JsonFields json_;
   std::vector<size_t> ranks_;  // From positions in the findings to positions in "sites".
-  std::unordered_map<const Frame*, std::string> frame_texts_;
+  MemoryJson memory_;
 };
 
 }  // namespace

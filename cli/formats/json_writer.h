@@ -36,6 +36,14 @@ class JsonWriter {
     });
   }
 
+  // The same, with a line for each entry at any depth.
+  template <typename Entries, typename Write>
+  void LongList(std::string_view key, const Entries& entries, Write write) {
+    Nest(key, '[', ']', /*lines=*/true, [&] {
+      for (const auto& entry : entries) write(entry);
+    });
+  }
+
   template <typename Entries>
   void Numbers(std::string_view key, const Entries& numbers) {
     List(key, numbers, [&](uint64_t number) { Number(kEntry, number); });

@@ -9,6 +9,8 @@
 #include <unordered_map>
 
 #include "cli/files.h"
+#include "cli/formats/memory_wording.h"
+#include "cli/formats/page_memory.h"
 #include "cli/formats/tables.h"
 #include "cli/formats/wording.h"
 #include "cli/text.h"
@@ -43,6 +45,8 @@ class PageData {
       json_.Strings(kEntry, std::array{total.label, total.value, total.detail});
     });
     WriteTables("warnings", {UncheckedTable(verdict, rows), NotesTable(findings_, rows)});
+    WritePageMemory(findings_, view_, json_, [&](const Site& site) { StackFields(site); });
+    WriteTables("changes", {LiveChangesTable(findings_, rows)});
     WriteFindings();
     const auto growing = ShownGrowth(findings_.growth_groups, rows);
     json_.List("growing", growing.shown, [&](const Findings::Growth* each) { WriteGrowth(*each); });
@@ -173,8 +177,8 @@ class PageData {
   void WriteGrowth(const Findings::Growth& growth) {
     json_.Object(kEntry, [&] {
       json_.String("origin", Origin(findings_.sites[growth.site]));
-      json_.String("amount", DescribeGrowth(growth));
-      json_.String("root", growth.root_kind + " " + growth.root_name);
+      json_.String("amount", DescribeGrowth(findings_, growth));
+      json_.String("holder", Capitalised(HeldBy(growth.holder)));
       json_.List("path", growth.path,
                  [&](size_t site) { json_.String(kEntry, Origin(findings_.sites[site])); });
       StackFields(findings_.sites[growth.site]);

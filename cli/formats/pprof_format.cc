@@ -1,6 +1,8 @@
 #include <google/protobuf/io/gzip_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
+#include <array>
+
 #include "cli/error.h"
 #include "cli/formats/formats.h"
 #include "cli/formats/wording.h"
@@ -15,21 +17,54 @@ int64_t ToValue(uint64_t amount) {
   return static_cast<int64_t>(std::min<uint64_t>(amount, INT64_MAX));
 }
 
+// Each has two columns: objects and space. "inuse" is Go's word for live.
+enum SampleKind {
+  kLostSample,
+  kLeakedSample,
+  kReclaimedSample,
+  kLiveSample,
+  kPeakSample,
+  kGrowingSample,
+  kSampleKinds
+};
+constexpr const char* kSampleNames[kSampleKinds] = {"lost",  "leaked", "reclaimed",
+                                                    "inuse", "peak",   "growing"};
+
+SampleKind SampleKindOf(Shown shown) {
+  constexpr SampleKind kKinds[] = {kLostSample, kLiveSample, kPeakSample, kGrowingSample};
+  return kKinds[static_cast<size_t>(shown)];
+}
+
 class ProfileBuilder {
  public:
   ProfileBuilder(const Findings& findings, const View& view) {
     cut_mark_.function = kCutMark;
     StringIndex("");
-    for (const std::string kind : {"lost", "leaked", "reclaimed"}) {
+    for (const std::string kind : kSampleNames) {
       AddColumn(kind + "_objects", "count");
       AddColumn(kind + "_space", "bytes");
     }
-    profile_.set_default_column_name_index(StringIndex("lost_space"));
+    const Shown opening = view.shown.value_or(Shown::kLost);
+    profile_.set_default_column_name_index(
+        StringIndex(std::string(kSampleNames[SampleKindOf(opening)]) + "_space"));
     // pprof assumes that the first mapping is the main executable.
     if (!findings.processes.empty()) MappingId(findings.processes.front().executable);
-    const auto sites = ShownSites(findings, view);
-    for (const size_t* site : sites.shown) AddSample(findings.sites[*site]);
-    for (const std::string& remark : RemarksOn(findings, sites.omitted)) {
+    std::map<size_t, SampleValues> samples;  // By site.
+    Omitted omitted;
+    for (const Shown shown : {Shown::kLost, Shown::kLive, Shown::kPeak, Shown::kGrowing}) {
+      const std::vector<SiteUsage> all = UsageBySite(findings, shown);
+      const auto sites = ShownUsage(all, view);
+      if (shown == opening) omitted = sites.omitted;
+      for (const SiteUsage* usage : sites.shown) {
+        SampleValues& values = samples[usage->site];
+        values[SampleKindOf(shown)] = usage->tally;
+        if (shown != Shown::kLost) continue;
+        values[kLeakedSample] = findings.sites[usage->site].leaked;
+        values[kReclaimedSample] = findings.sites[usage->site].reclaimed;
+      }
+    }
+    for (const auto& [site, values] : samples) AddSample(findings.sites[site], values);
+    for (const std::string& remark : RemarksOn(findings, omitted)) {
       profile_.add_comment_indexes(StringIndex(remark));
     }
     for (const std::string& note : findings.notes) profile_.add_comment_indexes(StringIndex(note));
@@ -38,6 +73,8 @@ class ProfileBuilder {
   const Profile& profile() const { return profile_; }
 
  private:
+  using SampleValues = std::array<Tally, kSampleKinds>;
+
   int64_t StringIndex(const std::string& text) {
     const auto [known, is_new] = strings_.emplace(text, strings_.size());
     if (is_new) profile_.add_strings(text);
@@ -94,9 +131,9 @@ class ProfileBuilder {
     return known->second;
   }
 
-  void AddSample(const Site& site) {
+  void AddSample(const Site& site, const SampleValues& values) {
     Profile::Sample& sample = *profile_.add_samples();
-    for (Tally tally : {site.lost(), site.leaked, site.reclaimed}) {
+    for (Tally tally : values) {
       sample.add_values(ToValue(tally.blocks));
       sample.add_values(ToValue(tally.bytes));
     }
@@ -119,6 +156,7 @@ class ProfileBuilder {
 }  // namespace
 
 void PrintPprof(const Findings& findings, const View& view) {
+  WarnIfNothingToShow(findings, view.shown.value_or(Shown::kLost));
   std::string bytes;
   google::protobuf::io::StringOutputStream sink(&bytes);
   google::protobuf::io::GzipOutputStream gzip(&sink);

@@ -8,6 +8,7 @@
 #include "cli/files.h"
 #include "cli/formats/formats.h"
 #include "cli/formats/wording.h"
+#include "cli/memory/explanation.h"
 
 namespace tidemark::cli {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 // Limits cardinality: the server stores a time series for each distinct set of labels.
 constexpr size_t kMaxSiteSeries = 100;
 constexpr size_t kMaxProcessSeries = 100;
+constexpr size_t kMaxHolderSeries = 100;
 
 std::string Label(const char* name, const std::string& value) {
   return absl::StrCat(name, "=\"", absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}}),
@@ -128,7 +130,7 @@ void WriteSiteMetrics(const Findings& findings, MetricWriter& out) {
     if (line.cut_bytes != 0) cut.AddSite(*line.site, line.cut_bytes);
   }
   for (const Findings::Growth& growth : findings.growth_groups) {
-    growing.AddSite(findings.sites[growth.site], growth.tally.bytes);
+    if (!growth.stopped_ms) growing.AddSite(findings.sites[growth.site], growth.tally.bytes);
   }
   out.Write("site_lost_bytes", "Bytes leaked or reclaimed, by source line.", lost);
   out.Write("site_cut_bytes", "The part of a line's lost bytes whose stacks were cut.", cut);
@@ -166,6 +168,53 @@ void WriteScanMetrics(const Findings& findings, MetricWriter& out) {
   out.Write("process_leaked_bytes", "Leaked bytes that count for a running process.", leaks);
 }
 
+void WriteUsageMetrics(const Findings& findings, const MemoryProfile& memory, MetricWriter& out) {
+  const Explanation explanation(findings, memory);
+  const auto by_line = [&](const std::vector<MemoryFinding>& list, bool resident) {
+    Series series;
+    for (const MemoryFinding& each : list) {
+      series.AddSite(findings.sites[each.site()],
+                     resident ? each.resident_bytes : each.tally.bytes);
+    }
+    return series;
+  };
+  out.Write("site_live_bytes", "Reachable malloc bytes, by source line.",
+            by_line(explanation.live, false));
+  out.Write("site_live_resident_bytes", "The resident part of a line's live bytes.",
+            by_line(explanation.live, true));
+  out.Write("site_peak_bytes", "Bytes at the heap's peak, by source line.",
+            by_line(explanation.peak, false));
+  out.Write("site_mapped_bytes", "Mappings and thread stacks, by source line.",
+            by_line(explanation.mappings, false));
+  out.Write("site_mapped_resident_bytes", "The resident part of a line's mappings and stacks.",
+            by_line(explanation.mappings, true));
+  out.Write("site_pinning_bytes", "Free bytes that a line's blocks keep resident.",
+            by_line(explanation.pinning, true));
+}
+
+void WriteMemoryMetrics(const Findings& findings, MetricWriter& out) {
+  std::vector<const MemoryProfile*> running;
+  for (const Findings::JudgedProcess& process : findings.processes) {
+    if (process.running && process.memory) running.push_back(&*process.memory);
+  }
+  if (running.empty()) return;
+  const MemoryProfile memory = SumOfProfiles(running);
+  Series parts, holders;
+  for (const auto& [name, bytes] : memory.parts) parts.Add(Label("part", name), bytes);
+  for (const Holder& holder : memory.holders) {
+    if (holders.values().size() == kMaxHolderSeries) break;
+    holders.Add(Label("kind", holder.name.kind) + "," + Label("holder", holder.name.name),
+                holder.tally.bytes);
+  }
+  out.Write("resident_bytes", "Resident memory of running processes, by part.", parts);
+  out.Write("live_bytes", "Reachable malloc bytes in running processes.",
+            memory.LiveTotal().tally.bytes);
+  out.Write("peak_bytes", "The sum of the peaks of running processes' heaps.",
+            memory.peak.tally.bytes);
+  out.Write("holder_bytes", "Bytes that a root alone keeps alive, or that several share.", holders);
+  WriteUsageMetrics(findings, memory, out);
+}
+
 }  // namespace
 
 void PrintPrometheus(const Findings& findings, const View&) {
@@ -195,6 +244,7 @@ void PrintPrometheus(const Findings& findings, const View&) {
   out.Write("released_pages_total", "Pages returned to the kernel.", findings.released_pages);
   WriteSiteMetrics(findings, out);
   WriteScanMetrics(findings, out);
+  WriteMemoryMetrics(findings, out);
   out.Write("cycles_total", "Managed cycles.", cycles);
   out.Write("cycle_pause_max_seconds", "The longest pause of a managed cycle.",
             Seconds(findings.cycles.pause_max_us));

@@ -16,10 +16,10 @@ constexpr size_t kShortestFoldedRun = 3;
 // How much of each entry is shown.
 struct EntryRoom {
   size_t call_paths;
-  size_t caller_lines;  // In each stack, beneath the own frame.
-  size_t members;       // Of a structure, and of the path from a root.
-  bool callees;         // Whether any frame that the own frame called is named.
-  bool growth_stacks;
+  size_t caller_lines;    // In each stack, beneath the own frame.
+  size_t members;         // Of a structure, and of the path from a root.
+  bool callees;           // Whether any frame that the own frame called is named.
+  bool reachable_stacks;  // Whether entries other than leaks have stacks.
 };
 
 // From generous to tight. With the last, a finding takes at most 10 lines and a growth 5.
@@ -37,7 +37,7 @@ class FindingsText {
   FindingsText(const Findings& findings, const View& view, const Palette& palette, EntryRoom room)
       : findings_(findings), view_(view), palette_(palette), room_(room) {}
 
-  std::string Write() && {
+  std::string Write(const std::vector<MemorySection>& sections) && {
     const auto leaks = ShownFindings(findings_, view_);
     if (!findings_.groups.empty()) Line("\n", palette_.Strong("Leaks, worst first"));
     for (size_t i = 0; i < leaks.shown.size(); ++i) WriteFinding(i + 1, *leaks.shown[i]);
@@ -49,6 +49,12 @@ class FindingsText {
     }
     for (const Findings::Growth* growth : growing.shown) WriteGrowth(*growth);
     WriteOmittedEntries(growing.omitted, "place");
+
+    for (const auto& [title, list] : sections) {
+      Line("\n", palette_.Strong(title));
+      for (const MemoryFinding* finding : list.shown) WriteMemory(*finding);
+      WriteOmittedEntries(list.omitted, "place");
+    }
     return std::move(text_);
   }
 
@@ -63,11 +69,7 @@ class FindingsText {
     Line("\n  ", DescribeOmitted(omitted, noun), " (see --top and --min-bytes)");
   }
 
-  std::string Title(const Site& site) const {
-    const Frame* frame = site.own_frame();
-    if (frame == nullptr || frame->Name() == frame->Place()) return palette_.Place(Origin(site));
-    return palette_.Strong(frame->Name()) + " at " + palette_.Place(frame->Place());
-  }
+  std::string Title(const Site& site) const { return ColouredOrigin(site, palette_); }
 
   static std::string Call(const Frame& frame) {
     return absl::StrCat(frame.Name(), frame.Name() == frame.Place() ? "" : "  " + frame.Place(),
@@ -155,10 +157,10 @@ class FindingsText {
 
   void WriteGrowth(const Findings::Growth& growth) {
     const Site& site = findings_.sites[growth.site];
-    const bool marks_title = site.cut && !room_.growth_stacks;
+    const bool marks_title = site.cut && !room_.reachable_stacks;
     Line("\n    ", Title(site), marks_title ? " " : "", marks_title ? kCutMark : "");
-    Line("    ", DescribeGrowth(growth));
-    Line("    Held by ", growth.root_kind, " ", palette_.Strong(growth.root_name));
+    Line("    ", DescribeGrowth(findings_, growth));
+    if (growth.holder.is_known()) Line("    ", Capitalised(HeldBy(growth.holder)));
     const size_t shown = std::min(growth.path.size(), room_.members);
     for (size_t i = 0; i < shown; ++i) {
       Line("      -> a block from ", Title(findings_.sites[growth.path[i]]));
@@ -166,9 +168,25 @@ class FindingsText {
     if (shown < growth.path.size()) {
       Line("      -> ", Count(growth.path.size() - shown, "more block"));
     }
-    if (!room_.growth_stacks) return;
+    if (!room_.reachable_stacks) return;
     Line("    Allocated by:");
     WriteStack(site);
+  }
+
+  void WriteMemory(const MemoryFinding& finding) {
+    Line("\n    ", Title(findings_.sites[finding.site()]));
+    Line("    ", ReadableBytes(finding.resident_bytes), ": ", DescribeFinding(findings_, finding));
+    if (!room_.reachable_stacks) return;
+    // A path with under a tenth of the first is not worth its lines.
+    const MemoryUsage& first = finding.sites[0];
+    const uint64_t floor =
+        view_.details ? 0 : std::max(first.resident_bytes, first.tally.bytes) / 10;
+    const auto paths = ShownUsage(finding.sites, {.top = room_.call_paths, .min_bytes = floor});
+    for (const SiteUsage* path : paths.shown) {
+      if (finding.sites.size() > 1) Line("    ", ReadableBytes(path->resident_bytes), " through:");
+      WriteStack(findings_.sites[path->site]);
+    }
+    if (paths.omitted.count != 0) Line("    ", DescribeOmitted(paths.omitted, "call path"));
   }
 
   const Findings& findings_;
@@ -180,15 +198,21 @@ class FindingsText {
 
 }  // namespace
 
-std::string FormatFindings(const Findings& findings, const View& view, const Palette& palette,
-                           size_t max_lines) {
+std::string ColouredOrigin(const Site& site, const Palette& palette) {
+  const Frame* frame = site.own_frame();
+  if (frame == nullptr || frame->Name() == frame->Place()) return palette.Place(Origin(site));
+  return palette.Strong(frame->Name()) + " at " + palette.Place(frame->Place());
+}
+
+std::string FormatFindings(const Findings& findings, const std::vector<MemorySection>& sections,
+                           const View& view, const Palette& palette, size_t max_lines) {
   if (view.details) {
     const EntryRoom ample = {view.limit(), SIZE_MAX, view.limit(), true, true};
-    return FindingsText(findings, view, palette, ample).Write();
+    return FindingsText(findings, view, palette, ample).Write(sections);
   }
   std::string text;
   for (const EntryRoom& room : kEntryRooms) {
-    text = FindingsText(findings, view, palette, room).Write();
+    text = FindingsText(findings, view, palette, room).Write(sections);
     if (std::cmp_less_equal(std::count(text.begin(), text.end(), '\n'), max_lines)) break;
   }
   return text;

@@ -2,10 +2,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "cli/formats/formats.h"
+#include "cli/formats/memory_wording.h"
 #include "cli/formats/tables.h"
 #include "cli/formats/text_findings.h"
+#include "cli/formats/text_memory.h"
 #include "cli/formats/wording.h"
 #include "cli/text.h"
 
@@ -60,15 +63,29 @@ std::string FormatOpening(const Findings& findings, const LeakVerdict& verdict,
   return text;
 }
 
-}  // namespace
+size_t LinesOf(const std::string& text) { return std::count(text.begin(), text.end(), '\n'); }
 
-void PrintText(const Findings& findings, const View& asked) {
-  const View view = asked.WithDefaultTop(kTextTop);
+// Has `top` entries in each list. `explanation` is set if the findings have a memory profile.
+std::string FormatText(const Findings& findings, const std::optional<Explanation>& explanation,
+                       const View& asked, size_t top) {
+  View view = asked;
+  view.top = top;
   const Palette palette(STDOUT_FILENO);
   const LeakVerdict verdict(findings);
-  const std::string before = FormatOpening(findings, verdict, palette, "") +
-                             FormatTable(UncheckedTable(verdict, view), palette);
+  std::string before = FormatOpening(findings, verdict, palette, "") +
+                       FormatTable(UncheckedTable(verdict, view), palette);
   std::string after;
+  std::vector<MemorySection> sections;
+  if (findings.memory && explanation) {
+    const MemoryProfile& memory = *findings.memory;
+    View large = WithMemoryFloor(asked, memory);
+    large.top = top;
+    before += FormatTable(SplitTable(findings, memory), palette);
+    before += FormatTable(LiveChangesTable(findings, view), palette);
+    before += FormatTopFindings(findings, *explanation, palette);
+    sections = MemorySections(memory, *explanation, large);
+    after += FormatTable(HoldersTable(findings, memory, large), palette);
+  }
   for (const Table& table : StatisticsTables(findings, view)) after += FormatTable(table, palette);
   if (view.details) {
     for (const Table& table : DetailTables(findings, view)) after += FormatTable(table, palette);
@@ -76,10 +93,24 @@ void PrintText(const Findings& findings, const View& asked) {
   after += FormatTable(NotesTable(findings, view), palette);
 
   // The tables have a bounded length, and the findings get the lines that are left.
-  const size_t used =
-      std::count(before.begin(), before.end(), '\n') + std::count(after.begin(), after.end(), '\n');
-  const size_t room = view.limit() > kTextTop ? SIZE_MAX : Minus(kMaxTextLines, used);
-  Print(before + FormatFindings(findings, view, palette, room) + after);
+  const size_t room =
+      top > kTextTop ? SIZE_MAX : Minus(kMaxTextLines, LinesOf(before) + LinesOf(after));
+  return before + FormatFindings(findings, sections, view, palette, room) + after;
+}
+
+}  // namespace
+
+void PrintText(const Findings& findings, const View& view) {
+  std::optional<Explanation> explanation;
+  if (findings.memory) explanation.emplace(findings, *findings.memory);
+  size_t top = view.top.value_or(kTextTop);
+  const bool is_limited = !view.details && top <= kTextTop;
+  std::string text = FormatText(findings, explanation, view, top);
+  // If even the shortest entries do not fit, each list gets fewer.
+  while (is_limited && top > 1 && LinesOf(text) > kMaxTextLines) {
+    text = FormatText(findings, explanation, view, --top);
+  }
+  Print(text);
 }
 
 std::string FormatSummary(const Findings& findings, const View& view, const Palette& palette) {
@@ -101,9 +132,20 @@ std::string FormatSummary(const Findings& findings, const View& view, const Pale
   list("Not checked: ", UncheckedTable(verdict, view.WithDefaultTop(kTextTop)));
   if (!findings.growth_groups.empty()) {
     const Findings::Growth& fastest = findings.growth_groups[0];
-    line("Reachable but growing: ", Count(findings.growing.size(), "site"), ", up to ",
-         Rate(fastest.bytes_per_second), " from ", Origin(findings.sites[fastest.site]));
+    const std::string origin = Origin(findings.sites[fastest.site]);
+    const std::string holder = fastest.holder.is_known() ? ", " + HeldBy(fastest.holder) : "";
+    if (fastest.stopped()) {
+      line("Reachable, and no longer growing: ", Count(findings.growing.size(), "site"),
+           ", such as ", origin, holder, ": ", DescribeGrowth(findings, fastest));
+    } else {
+      const auto sites =
+          std::count_if(findings.growing.begin(), findings.growing.end(),
+                        [](const Findings::Growth& each) { return !each.stopped(); });
+      line("Reachable but growing: ", Count(sites, "site"), ", up to ",
+           Rate(fastest.bytes_per_second), " from ", origin, holder);
+    }
   }
+  for (const std::string& each : SummariseMemory(findings)) line(each);
   const auto hiding = std::count_if(findings.sites.begin(), findings.sites.end(),
                                     [](const Site& site) { return site.hides_pointers; });
   if (hiding != 0) line("Hiding pointers, so not counted: ", Count(hiding, "site"));

@@ -1,5 +1,6 @@
 #include "cli/formats/wording.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_join.h>
@@ -29,8 +30,13 @@ std::string ExplainVerdict(const Findings& findings, const LeakVerdict& verdict)
 
 }  // namespace
 
-std::string Amount(Tally tally) {
-  return ReadableBytes(tally.bytes) + " in " + Count(tally.blocks, "block");
+std::string Amount(Tally tally, const char* noun) {
+  return ReadableBytes(tally.bytes) + " in " + Count(tally.blocks, noun);
+}
+
+const char* NounOf(const Site& site) {
+  if (site.allocator == Allocator::kThread) return "thread stack";
+  return site.allocator == Allocator::kMapping ? "mapping" : "block";
 }
 
 std::string Rate(double bytes_per_second) {
@@ -71,9 +77,25 @@ std::string DescribeStructure(const Finding& finding) {
   return kind + ", of which " + Amount(held) + " came from elsewhere";
 }
 
-std::string DescribeGrowth(const Findings::Growth& growth) {
-  if (growth.bytes_per_second == 0) return Amount(growth.tally) + ", stopped growing";
-  return Amount(growth.tally) + ", growing by " + Rate(growth.bytes_per_second);
+std::string DescribePace(const Findings::Growth& growth) {
+  if (growth.bytes_per_second == 0) return "stopped growing";
+  if (!growth.stopped_ms) return "growing by " + Rate(growth.bytes_per_second);
+  return "grew by " + Rate(growth.bytes_per_second) + ", stopped at " +
+         ReadableTime(*growth.stopped_ms);
+}
+
+std::string DescribeGrowth(const Findings& findings, const Findings::Growth& growth) {
+  return Amount(growth.tally, NounOf(findings.sites[growth.site])) + ", " + DescribePace(growth);
+}
+
+std::string HeldBy(const HolderName& holder) {
+  if (!holder.is_known()) return "";
+  return (holder.is_shared() ? "shared by " : "held by ") + holder.LabelWithField();
+}
+
+std::string Capitalised(std::string text) {
+  if (!text.empty()) text[0] = absl::ascii_toupper(text[0]);
+  return text;
 }
 
 std::string DescribePids(const std::vector<uint64_t>& pids) {
@@ -86,6 +108,8 @@ std::string DescribePids(const std::vector<uint64_t>& pids) {
 std::string DescribeOmitted(const Omitted& omitted, const std::string& noun) {
   if (omitted.count == 0) return "";
   std::string count = "and " + Count(omitted.count, "more " + noun);
+  if (omitted.resident_bytes != 0)
+    return count + ": " + ReadableBytes(omitted.resident_bytes) + " resident";
   if (omitted.tally.empty()) return count;
   if (omitted.tally.blocks == 0) return count + ": " + ReadableBytes(omitted.tally.bytes);
   return count + ": " + Amount(omitted.tally);

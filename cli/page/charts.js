@@ -1,9 +1,8 @@
 // A plot in `parent`. Its axes span the given ranges and need not start at zero, since a report has
 // only the latest scans: on day 30, a few hours in which the heap may have changed by a thousandth.
 class Chart {
-  static HEIGHT = 150;
-
-  constructor(parent, [minX, maxX], [minY, maxY], formatY) {
+  constructor(parent, [minX, maxX], [minY, maxY], formatY, height = 150) {
+    this.height = height;
     const ticks = minY === maxY ? [minY] : [minY, (minY + maxY) / 2, maxY];
     const labels = Chart.distinctLabels(ticks, formatY);
     const left = Math.max(64, 12 + 6.6 * largest(labels.map((label) => label.length)));
@@ -11,8 +10,8 @@ class Chart {
     const share = (value, least, most) => most > least ? (value - least) / (most - least) : 0.5;
     this.width = parent.clientWidth - left - right;
     this.x = (value) => left + this.width * share(value, minX, maxX);
-    this.y = (value) => top + (Chart.HEIGHT - top - bottom) * (1 - share(value, minY, maxY));
-    this.svg = Chart.shape('svg', {height: Chart.HEIGHT});
+    this.y = (value) => top + (this.height - top - bottom) * (1 - share(value, minY, maxY));
+    this.svg = Chart.shape('svg', {height: this.height});
     parent.append(this.svg);
     ticks.forEach((value, i) => {
       const y = this.y(value);
@@ -38,7 +37,7 @@ class Chart {
   add(...shape) { return this.svg.appendChild(Chart.shape(...shape)); }
 
   label(x, text, anchor = 'middle') {
-    this.add('text', {x: this.x(x), y: Chart.HEIGHT - 6, 'text-anchor': anchor}, text);
+    this.add('text', {x: this.x(x), y: this.height - 6, 'text-anchor': anchor}, text);
   }
 
   line(points, colourName) {
@@ -49,6 +48,35 @@ class Chart {
     for (const [cx, cy] of placed.length > 40 ? [] : placed) {
       this.add('circle', {cx, cy, r: 3, fill: paint});
     }
+  }
+
+  area(points, fill) {
+    this.add('polygon', {points: points.map(([x, y]) => [this.x(x), this.y(y)]).join(' '), fill});
+  }
+
+  // Labels the axis of time, and lets the mouse and the keyboard read each of `times`. `describe`
+  // takes a position among them, and that time as text.
+  followTime(times, caption, describe) {
+    const [start, end] = [Math.min(...times), Math.max(...times)];
+    const marks = this.width > 420 ? {start, middle: (start + end) / 2, end} : {start, end};
+    for (const [anchor, time] of Object.entries(marks)) {
+      this.label(time, readableTime(time, (end - start) / 8), anchor);
+    }
+    const text = (i) => describe(i, readableTime(times[i], (end - start) / times.length));
+    addTooltip(this.svg, (x) => {
+      const distances = times.map((time) => Math.abs(this.x(time) - x));
+      return text(distances.indexOf(Math.min(...distances)));
+    });
+    let cursor = times.length - 1;
+    const mark = this.add('line', {class: 'cursor', y1: 0, y2: 0});
+    addCursor(this.svg, caption, {
+      move: (across, down) => { cursor = clamp(cursor + across + 10 * down, 0, times.length - 1); },
+      describe: () => text(cursor),
+      draw: () => {
+        mark.x1.baseVal.value = mark.x2.baseVal.value = this.x(times[cursor]);
+        mark.y2.baseVal.value = document.activeElement === this.svg ? this.height - 20 : 0;
+      },
+    });
   }
 
   bars(points) {
@@ -74,28 +102,10 @@ function drawScanChart(parent, scans, {title, column, colourName, format}) {
   const chart = new Chart(parent, [start, end], range(scans.map((scan) => scan[column])), format);
   chart.svg.setAttribute('aria-label', `${title} over time`);
   chart.line(scans.map((scan) => [scan[0], scan[column]]), colourName);
-  const marks = chart.width > 420 ? {start, middle: (start + end) / 2, end} : {start, end};
-  for (const [anchor, time] of Object.entries(marks)) {
-    chart.label(time, readableTime(time, (end - start) / 8), anchor);
-  }
-
-  const describe = (scan) => `Scan at ${readableTime(scan[0], (end - start) / scans.length)}: ` +
-      SCAN_SERIES.map((each) => `${each.title.toLowerCase()} ${each.format(scan[each.column], 2)}`)
-          .join(', ');
-  addTooltip(chart.svg, (x) => {
-    const distance = ([time]) => Math.abs(chart.x(time) - x);
-    return describe(scans.reduce((a, b) => distance(b) < distance(a) ? b : a));
-  });
-  let cursor = scans.length - 1;
-  const mark = chart.add('line', {class: 'cursor', y1: 0, y2: 0});
-  addCursor(chart.svg, byId('history-cursor'), {
-    move: (across, down) => { cursor = clamp(cursor + across + 10 * down, 0, scans.length - 1); },
-    describe: () => describe(scans[cursor]),
-    draw: () => {
-      mark.x1.baseVal.value = mark.x2.baseVal.value = chart.x(scans[cursor][0]);
-      mark.y2.baseVal.value = document.activeElement === chart.svg ? Chart.HEIGHT - 20 : 0;
-    },
-  });
+  chart.followTime(scans.map(([time]) => time), byId('history-cursor'), (i, time) =>
+    `Scan at ${time}: ` + SCAN_SERIES.map(
+        (each) => `${each.title.toLowerCase()} ${each.format(scans[i][each.column], 2)}`)
+        .join(', '));
 }
 
 // A series that is always zero gets no chart.

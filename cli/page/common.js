@@ -1,6 +1,8 @@
 // Names from the report reach the page only as text nodes and canvas text, never as markup.
 const byId = (id) => document.getElementById(id);
 const report = JSON.parse(byId('data').textContent);
+const memory =
+    report.memory ?? {parts: [], top: [], sections: [], holders: [], histories: [], flames: {}};
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);

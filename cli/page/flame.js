@@ -1,14 +1,17 @@
-// Lost bytes by stack, callers above callees. It holds the parts that match the filter.
+// Bytes by stack, callers above callees. Of lost bytes, it holds the parts that match the filter.
 class FlameGraph {
   static ROW = 20;
   static MAX_ROWS = 300;  // A canvas cannot be taller than some thousands of pixels.
+  static WIDTHS = {lost: 'bytes lost', live: 'resident bytes of live blocks',
+                   peak: 'resident bytes at the peak', growing: 'bytes that grow or grew'};
 
   constructor(onChoose) {
     this.canvas = byId('flame');
     addTooltip(this.canvas, (x, y) => this.describe(this.nodeAt(x, y)));
     const zoom = () => {
       this.focus = this.cursor;
-      onChoose(this.cursor.finding);
+      if (this.kind === 'lost') onChoose(this.cursor.finding);
+      else this.draw(this.selection);
     };
     this.canvas.onclick = (event) => {
       const node = this.nodeAt(event.offsetX, event.offsetY);
@@ -22,6 +25,30 @@ class FlameGraph {
       draw: () => this.draw(this.selection),
       activate: zoom,
     });
+    this.offerKinds();
+  }
+
+  // Only kinds that have some bytes are offered.
+  offerKinds() {
+    const kinds = Object.keys(memory.flames).filter(
+        (kind) => memory.flames[kind].rest || memory.flames[kind].stacks.some(({bytes}) => bytes));
+    if (report.findings.length || report.more_findings || !kinds.length) kinds.unshift('lost');
+    this.kind = kinds.includes(memory.opening_flame) ? memory.opening_flame : kinds[0];
+    this.buttons = kinds.map((kind) => Object.assign(element('button', '', kind), {onclick: () => {
+      this.kind = kind;
+      this.draw(this.selection);
+    }}));
+    byId('flame-kinds').append(...this.buttons);
+    byId('flame-kinds').hidden = kinds.length === 1;
+  }
+
+  showKind() {
+    const width = FlameGraph.WIDTHS[this.kind];
+    for (const button of this.buttons) button.ariaPressed = button.textContent === this.kind;
+    this.canvas.ariaLabel = `Flame graph of ${width}`;
+    byId('flame-hint').textContent =
+        `Width is ${width}. Zoom with a click, or the arrows and Enter.`;
+    byId('flame-cursor').textContent = '';
   }
 
   static pathOf(part) {
@@ -32,7 +59,8 @@ class FlameGraph {
 
   // Findings come worst first, so the first to reach a node is its worst.
   buildTree({matching, text}) {
-    const root = {name: text ? 'all that match' : 'all', bytes: 0, children: new Map()};
+    const flame = memory.flames[this.kind];
+    const root = {name: text && !flame ? 'all that match' : 'all', bytes: 0, children: new Map()};
     const add = (path, bytes, finding) => {
       let node = root;
       node.bytes += bytes;
@@ -45,9 +73,10 @@ class FlameGraph {
       }
       return node;
     };
-    this.leaves = new Map([...matching].map(
+    this.leaves = new Map([...flame?.stacks ?? matching].map(
         (part) => [part, add(FlameGraph.pathOf(part), part.bytes, part.finding)]));
-    if (!text && report.more_findings) add(['(other findings)'], report.more_findings_bytes);
+    if (flame) add(['(other stacks)'], flame.rest);
+    else if (!text && report.more_findings) add(['(other findings)'], report.more_findings_bytes);
     this.root = this.focus = this.cursor = root;
   }
 
@@ -93,14 +122,20 @@ class FlameGraph {
 
   draw(selection) {
     const {ROW} = FlameGraph;
-    if (selection.matching !== this.selection?.matching) {
+    const isLost = this.kind === 'lost';
+    if (this.kind !== this.builtKind || isLost && selection.matching !== this.selection.matching) {
+      this.builtKind = this.kind;
       this.buildTree(selection);
-      byId('flame-cursor').textContent = '';
+      this.showKind();
     }
     this.selection = selection;
-    byId('flame-section').hidden = !this.root.bytes;
-    if (!this.root.bytes) return;
-    const lit = selection.lit &&
+    byId('flame-section').hidden = !this.root.bytes && this.buttons.length === 1;
+    this.canvas.hidden = !this.root.bytes;
+    if (!this.root.bytes) {
+      byId('flame-cursor').textContent = 'No lost bytes match the filter.';
+      return;
+    }
+    const lit = isLost && selection.lit &&
         new Set([...selection.lit].flatMap((part) => FlameGraph.ancestry(this.leaves.get(part))));
     if (lit && !lit.has(this.focus) && this.focus.finding) this.focus = this.cursor = this.root;
     this.boxes = this.layOut(this.canvas.clientWidth);

@@ -24,7 +24,7 @@ function describeTable({title, remark, headings, alignments, rows, omitted}) {
 function describeGrowth(growth) {
   return element(
       'div', 'growth', element('p', '', element('b', '', growth.origin)),
-      paragraph('', growth.amount), paragraph('code', `Held by ${growth.root}`),
+      paragraph('', growth.amount), paragraph('code', growth.holder),
       ...growth.path.map((origin) => paragraph('code faint', `→ a block from ${origin}`)),
       element('details', '', element('summary', '', 'Allocated by'), describeStack(growth)));
 }
@@ -37,6 +37,13 @@ function hideEmptyPanels() {
     growing: report.growing.length || report.more_growing,
     history: report.histories.length,
     process: report.histories.length > 1,
+    memory: memory.parts.length || memory.histories.length,
+    'memory-bar': memory.parts.length,
+    'memory-history': memory.histories.length,
+    'memory-process': memory.histories.length > 1,
+    explanation: memory.top.length,
+    holders: memory.holders.length,
+    'site-histories': memory.histories.length,
     'cycle-pauses': sum(report.pause_histogram),
   };
   for (const [id, content] of Object.entries(contents)) byId(id).hidden = !content;
@@ -46,6 +53,9 @@ function main() {
   showOpening();
   hideEmptyPanels();
   byId('warnings').append(...report.warnings.map(describeTable));
+  byId('changes').append(...report.changes.map(describeTable));
+  showMemory();
+  showHolders();
   byId('tables').append(...report.tables.map(describeTable));
   byId('growing').append(...report.growing.map(describeGrowth),
                          paragraph('caption', report.more_growing));
@@ -60,10 +70,12 @@ function main() {
   const list = new FindingList(drawViews);
   const draw = () => {
     drawViews(list.selection);
+    if (memory.histories.length) drawMemoryHistory();
     if (report.histories.length) drawHistory(report.histories[choice.selectedIndex]);
     if (sum(report.pause_histogram)) drawPauseHistogram(byId('histogram'), report.pause_histogram);
   };
   draw();
+  byId('memory-process').onchange = drawMemoryHistory;
   choice.onchange = window.onresize = matchMedia('(prefers-color-scheme: dark)').onchange = draw;
 }
 

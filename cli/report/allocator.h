@@ -8,7 +8,22 @@
 namespace tidemark::cli {
 
 // The function that a site called. The values are those of report files.
-enum class Allocator : uint8_t { kUnknown, kMalloc, kCalloc, kRealloc, kAligned, kNew, kNewArray };
+enum class Allocator : uint8_t {
+  kUnknown,
+  kMalloc,
+  kCalloc,
+  kRealloc,
+  kAligned,
+  kNew,
+  kNewArray,
+  kMapping,
+  kThread
+};
+
+// Whether the site makes mappings or thread stacks, and not blocks.
+inline bool MapsMemory(Allocator allocator) {
+  return allocator == Allocator::kMapping || allocator == Allocator::kThread;
+}
 
 // The names that the function may have, the usual one first. Empty if it is unknown.
 inline const std::vector<std::string>& NamesOf(Allocator allocator) {
@@ -18,7 +33,9 @@ inline const std::vector<std::string>& NamesOf(Allocator allocator) {
                                                    {"realloc"},
                                                    {"memalign", "posix_memalign", "aligned_alloc"},
                                                    {"operator new(unsigned long)"},
-                                                   {"operator new[](unsigned long)"}};
+                                                   {"operator new[](unsigned long)"},
+                                                   {"mmap", "mremap"},
+                                                   {"pthread_create", "thrd_create"}};
   return names[static_cast<size_t>(allocator)];
 }
 

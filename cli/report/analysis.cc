@@ -4,12 +4,12 @@
 #include <set>
 #include <utility>
 
+#include "cli/memory/memory_namer.h"
 #include "cli/report/forks.h"
 #include "cli/report/pace.h"
 #include "cli/report/page_shares.h"
 #include "cli/report/stack_namer.h"
 #include "cli/terminal.h"
-#include "cli/text.h"
 
 namespace tidemark::cli {
 namespace {
@@ -19,6 +19,31 @@ void AddSiteForUnexplainedLeaks(Report& report) {
   Tally rest = report.leaked;
   for (const Report::Site& site : report.sites) rest -= site.leaked;
   if (!rest.empty()) report.sites.emplace_back().leaked = rest;
+}
+
+// Without a memory profile, most of a report's sites need no name, nor their modules opening.
+std::vector<bool> SitesToName(const Report& report) {
+  std::vector<bool> needed;
+  needed.reserve(report.sites.size());
+  for (const Report::Site& site : report.sites) {
+    needed.push_back(report.memory || site.hides_pointers ||
+                     !(site.leaked + site.reclaimed).empty());
+  }
+  for (const Report::Structure& structure : report.structures) {
+    needed[structure.site] = true;
+    for (const Report::Member& member : structure.members) needed[member.site] = true;
+  }
+  for (const Page& page : report.pages) {
+    for (const Page::Share& share : page.shares) needed[share.site] = true;
+  }
+  for (const Report::Growth& growth : report.growing) {
+    needed[growth.site] = true;
+    for (size_t site : growth.path) needed[site] = true;
+    if (!growth.roots) continue;
+    needed[growth.roots->first.site.value_or(growth.site)] = true;
+    needed[growth.roots->last.site.value_or(growth.site)] = true;
+  }
+  return needed;
 }
 
 // Inherited blocks are a site's oldest, so they are the first to have been reclaimed.
@@ -57,8 +82,14 @@ void Analysis::Add(Report report) {
   if (findings_.sites.empty()) findings_.sites.reserve(report.sites.size());
   std::vector<size_t> merged;  // From positions in the report to positions in the findings.
   std::vector<PatternId> patterns;
+  const std::vector<bool> needed = SitesToName(report);
   for (const Report::Site& site : report.sites) {
     progress.Update(merged.size(), report.sites.size());
+    if (!needed[merged.size()]) {
+      patterns.push_back(kNoPattern);
+      merged.push_back(SIZE_MAX);
+      continue;
+    }
     Stack stack = namer.Name(site);
     std::optional<std::string> pattern = suppressions_.Match(stack, site.allocator);
     if (!pattern) pattern = own_suppressions.Match(stack, site.allocator);
@@ -66,11 +97,9 @@ void Analysis::Add(Report report) {
     merged.push_back(AddSite(site, std::move(stack)));
     findings_.sites[merged.back()].hides_pointers |= site.hides_pointers && !pattern;
   }
-  for (const Report::Growth& growth : report.growing) {
-    if (patterns[growth.site] == kNoPattern) AddGrowth(report, growth, merged);
-  }
   contributions_.emplace_back(report, merged, patterns);
   AddProcess(report.process);
+  AddMemory(report, merged, patterns);
   AddStatistics(report);
 }
 
@@ -105,18 +134,23 @@ size_t Analysis::AddSite(const Report::Site& site, Stack stack) {
   return position;
 }
 
-void Analysis::AddGrowth(const Report& report, const Report::Growth& growth,
-                         const std::vector<size_t>& merged) {
-  const Report::Root& root = growth.root;
-  const std::string name = root.kind == "global"    ? symbolizer_.NameVariable(report, root.at)
-                           : root.kind == "thread"  ? std::to_string(root.tid)
-                           : root.kind == "mapping" ? Hexadecimal(root.at.value)
-                                                    : "";
-  std::vector<size_t> path = growth.path;
-  for (size_t& site : path) site = merged[site];
-  growths_.emplace_back(findings_.processes.size(),
-                        Findings::Growth{merged[growth.site], growth.tally, growth.bytes_per_second,
-                                         root.kind, name, std::move(path)});
+void Analysis::AddMemory(const Report& report, const std::vector<size_t>& merged,
+                         const std::vector<PatternId>& patterns) {
+  const MemoryNamer namer(symbolizer_, report, merged, findings_.sites);
+  Findings::JudgedProcess& process = findings_.processes.back();
+  if (report.memory) {
+    process.history = namer.NameHistory(*report.memory);
+    process.memory = namer.NameProfile(*report.memory, process.history);
+  }
+  for (const Report::Growth& growth : report.growing) {
+    if (patterns[growth.site] != kNoPattern) continue;
+    std::vector<size_t> path = growth.path;
+    for (size_t& site : path) site = merged[site];
+    growths_.emplace_back(
+        findings_.processes.size() - 1,
+        Findings::Growth{merged[growth.site], growth.tally, growth.bytes_per_second,
+                         namer.NameHolder(growth.roots), std::move(path), growth.stopped_ms});
+  }
 }
 
 void Analysis::AddProcess(const Process& process) {
@@ -200,17 +234,22 @@ void Analysis::CountGrowth(uint64_t now_unix_ms) {
   for (auto& [process, growth] : growths_) {
     if (IsStale(findings_.processes[process], now_unix_ms)) growth.bytes_per_second = 0;
     const auto [known, is_new] =
-        positions.try_emplace({growth.site, growth.root_name}, growing.size());
+        positions.try_emplace({growth.site, growth.holder.LabelWithField()}, growing.size());
     if (is_new) {
       growing.push_back(std::move(growth));
     } else {
-      growing[known->second].tally += growth.tally;
-      growing[known->second].bytes_per_second += growth.bytes_per_second;
+      growing[known->second].Add(growth);
     }
   }
-  std::stable_sort(growing.begin(), growing.end(), [](const auto& a, const auto& b) {
-    return a.bytes_per_second > b.bytes_per_second;
-  });
+  std::stable_sort(growing.begin(), growing.end(), Findings::Growth::Precedes);
+}
+
+void Analysis::CountMemory() {
+  std::vector<const MemoryProfile*> profiles;
+  for (const Findings::JudgedProcess& process : findings_.processes) {
+    if (process.memory) profiles.push_back(&*process.memory);
+  }
+  if (!profiles.empty()) findings_.memory = SumOfProfiles(profiles);
 }
 
 Findings Analysis::Finish() && {
@@ -228,6 +267,7 @@ Findings Analysis::Finish() && {
     CountLinks(contribution);
   }
   CountGrowth(now_unix_ms);
+  CountMemory();
 
   std::vector<std::string>& notes = findings_.notes;
   notes.insert(notes.end(), symbolizer_.notes().begin(), symbolizer_.notes().end());

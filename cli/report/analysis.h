@@ -30,15 +30,17 @@ class Analysis {
   Suppressions& SuppressionsIn(const Report& report);
   PatternId IdOfPattern(const std::optional<std::string>& pattern);
   size_t AddSite(const Report::Site& site, Stack stack);
-  void AddGrowth(const Report& report, const Report::Growth& growth,
-                 const std::vector<size_t>& merged);
   void AddProcess(const Process& process);
+  // Adds the memory profile and the growth of the process that was added last.
+  void AddMemory(const Report& report, const std::vector<size_t>& merged,
+                 const std::vector<PatternId>& patterns);
   void AddStatistics(const Report& report);
 
   void CountLosses(Findings::JudgedProcess& process, Contribution& contribution,
                    uint64_t now_unix_ms);
   void CountLinks(const Contribution& contribution);
   void CountGrowth(uint64_t now_unix_ms);
+  void CountMemory();
 
   Symbolizer& symbolizer_;
   Suppressions& suppressions_;

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "cli/memory/memory_change.h"
 #include "cli/report/page_shares.h"
 #include "cli/report/stack_index.h"
 
@@ -112,6 +113,7 @@ void SubtractBase(Findings& findings, const Findings& earlier) {
   BaseSubtraction subtraction(findings, earlier);
   findings.base = {earlier.total.leaked, earlier.reclaimed(), subtraction.SubtractSites()};
   subtraction.SubtractPages();
+  findings.base->memory = CompareMemory(findings, earlier);
   findings.garbage -= earlier.garbage;
   findings.released_pages = Minus(findings.released_pages, earlier.released_pages);
   findings.structures.clear();  // Structures describe a single scan, and cannot be subtracted.

@@ -8,6 +8,21 @@
 
 namespace tidemark::cli {
 
+void Findings::Growth::Add(const Growth& more) {
+  tally += more.tally;
+  if (stopped() == more.stopped()) {
+    bytes_per_second += more.bytes_per_second;
+    stopped_ms = std::max(stopped_ms, more.stopped_ms);
+  } else if (stopped()) {
+    bytes_per_second = more.bytes_per_second;
+    stopped_ms.reset();
+  }
+}
+
+bool Findings::Growth::Precedes(const Growth& a, const Growth& b) {
+  return std::pair(!a.stopped(), a.bytes_per_second) > std::pair(!b.stopped(), b.bytes_per_second);
+}
+
 void Findings::Conclude() {
   total = {};
   ranked_sites.clear();

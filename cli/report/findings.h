@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/memory/memory_profile.h"
 #include "cli/report/losses.h"
 #include "cli/report/report.h"
 #include "cli/symbols/frame.h"
@@ -56,6 +57,8 @@ struct Findings {
   struct JudgedProcess : Process {
     bool running = false;  // It has not exited, and its report is not stale.
     Tally leaked;          // Its part of the total.
+    std::optional<MemoryProfile> memory = {};
+    MemoryHistory history = {};
   };
   struct Structure {
     Tally heads;
@@ -66,12 +69,26 @@ struct Findings {
     size_t site;
     Tally tally;
     double bytes_per_second;
-    std::string root_kind, root_name;
+    HolderName holder;
     std::vector<size_t> path;
+    std::optional<uint64_t> stopped_ms;  // If set, the rate is the one that it had until then.
+
+    bool stopped() const { return stopped_ms || bytes_per_second == 0; }
+    // If either still grows, only that rate counts.
+    void Add(const Growth& more);
+    // What still grows comes first, and then the faster.
+    static bool Precedes(const Growth& a, const Growth& b);
+  };
+  // How live memory differs from the base's. Each list has the differences, largest first.
+  struct MemoryChange {
+    ResidentParts parts;  // Of the base.
+    Tally live;           // Of the base.
+    std::vector<SiteUsage> grew, shrank;
   };
   struct Base {
     Tally leaked, reclaimed;
     std::vector<Site> shrunk;  // Each with the amount by which it shrank, most first.
+    std::optional<MemoryChange> memory = {};  // If both have a memory profile.
   };
 
   std::vector<JudgedProcess> processes;
@@ -80,7 +97,8 @@ struct Findings {
   uint64_t released_pages = 0;
   std::vector<Site> sites;                  // Some have no losses.
   std::map<size_t, Structure> structures;   // By the site of their heads.
-  std::vector<Growth> growing;              // Fastest first.
+  std::vector<Growth> growing;              // In the order of Growth::Precedes.
+  std::optional<MemoryProfile> memory;      // The sum of the processes that have one.
   std::map<std::string, Tally> suppressed;  // By pattern.
   std::vector<Page> pages;
   Cycles cycles;
@@ -97,6 +115,9 @@ struct Findings {
 
   void Conclude();
 
+  SiteKey ByOwnFrame() const {
+    return [this](size_t site) { return sites[site].own_identity(); };
+  }
   Tally reclaimed() const { return total.reclaimed + garbage; }
   std::vector<uint64_t> PidsOf(const Finding& finding) const;  // Ascending.
 };

@@ -100,17 +100,15 @@ std::vector<Findings::Growth> GroupGrowth(const Findings& findings) {
   std::map<std::pair<size_t, std::string>, size_t> positions;
   for (const Findings::Growth& growth : findings.growing) {
     const auto [known, is_new] = positions.try_emplace(
-        {findings.sites[growth.site].own_identity(), growth.root_name}, groups.size());
+        {findings.sites[growth.site].own_identity(), growth.holder.LabelWithField()},
+        groups.size());
     if (is_new) {
       groups.push_back(growth);
     } else {
-      groups[known->second].tally += growth.tally;
-      groups[known->second].bytes_per_second += growth.bytes_per_second;
+      groups[known->second].Add(growth);
     }
   }
-  std::stable_sort(groups.begin(), groups.end(), [](const auto& a, const auto& b) {
-    return a.bytes_per_second > b.bytes_per_second;
-  });
+  std::stable_sort(groups.begin(), groups.end(), Findings::Growth::Precedes);
   return groups;
 }
 

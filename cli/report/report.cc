@@ -4,6 +4,7 @@
 
 #include "cli/error.h"
 #include "cli/files.h"
+#include "cli/memory/memory_reader.h"
 #include "cli/report/json_input.h"
 #include "cli/report/report_values.h"
 #include "cli/report/site_reader.h"
@@ -76,6 +77,7 @@ class ReportReader {
     sites_.Read(root_, SiteReader::kStacksAndLosses);
     report_.structures = ReadEach(root_.Optional("structures"), &ReportReader::ReadStructure);
     report_.growing = ReadEach(root_.Optional("growing"), &ReportReader::ReadGrowth);
+    report_.memory = ReadMemory(root_, sites_);
     report_.pages = ReadEach(root_.Optional("pages"), &ReportReader::ReadPage);
     report_.cycles = ReadCycles(root_.Optional("cycles"));
     report_.regions = ReadEach(root_.Optional("regions"), &ReportReader::ReadRegion);
@@ -106,20 +108,16 @@ class ReportReader {
             ReadEach(value.Optional("members"), &ReportReader::ReadMember)};
   }
 
-  Report::Root ReadRoot(const JsonValue& value) {
-    Report::Root root;
-    root.kind = ReadText(value["kind"]);
-    if (root.kind == "global") root.at = sites_.ReadAddress(value["at"]);
-    if (root.kind == "thread") root.tid = value["tid"].Unsigned();
-    if (root.kind == "mapping") root.at.value = ReadHexadecimal(value["address"]);
-    return root;
-  }
-
   Report::Growth ReadGrowth(const JsonValue& value) {
     const double rate = value["bytes_per_second"].Real();
     if (rate < 0 || rate > kMaxBytesPerSecond) value["bytes_per_second"].Reject("out of range");
-    return {ReadSiteId(value["site"]), ReadTally(value), rate, ReadRoot(value["root"]),
-            ReadEach(value.Optional("path"), &ReportReader::ReadSiteId, kMaxPathSites)};
+    const JsonValue stopped = value.Optional("stopped_ms");
+    return {ReadSiteId(value["site"]),
+            ReadTally(value),
+            rate,
+            ReadRoots(value, sites_),
+            ReadEach(value.Optional("path"), &ReportReader::ReadSiteId, kMaxPathSites),
+            stopped.IsAbsent() ? std::nullopt : std::optional(stopped.Unsigned())};
   }
 
   Page::Share ReadShare(const JsonValue& value) {

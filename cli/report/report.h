@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "cli/memory/memory_report.h"
 #include "cli/report/allocator.h"
+#include "cli/report/root.h"
 #include "cli/report/tally.h"
 
 // A parsed report file of any format, as docs/report-format.md describes format 2. The differences:
@@ -44,11 +46,6 @@ struct Module {
   std::string build_id;  // Lower-case hexadecimal, or empty.
   uint64_t size = 0;
   int64_t mtime = 0;
-};
-
-struct Address {
-  std::optional<size_t> module;
-  uint64_t value = 0;
 };
 
 struct Page {
@@ -113,17 +110,13 @@ struct Report {
     bool inherited;
     std::vector<Member> members;
   };
-  struct Root {
-    std::string kind;
-    Address at;  // Of a global or a mapping.
-    uint64_t tid = 0;
-  };
   struct Growth {
     size_t site;
     Tally tally;
     double bytes_per_second;
-    Root root;
+    std::optional<Roots> roots;  // A mapping has none.
     std::vector<size_t> path;
+    std::optional<uint64_t> stopped_ms;
   };
 
   Process process;
@@ -135,6 +128,7 @@ struct Report {
   std::vector<Site> sites;
   std::vector<Structure> structures;
   std::vector<Growth> growing;
+  std::optional<MemoryReport> memory;
   std::vector<Page> pages;
   Cycles cycles;
   std::vector<Region> regions;

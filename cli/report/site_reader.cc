@@ -111,7 +111,7 @@ Report::Site SiteReader::ReadRow(const JsonValue& row, Parts parts) {
   Report::Site site;
   site.id = ReadNewId(row.At(kIdColumn));
   // A later release may know more functions.
-  if (number(kAllocatorColumn) <= static_cast<uint64_t>(Allocator::kNewArray)) {
+  if (number(kAllocatorColumn) <= static_cast<uint64_t>(Allocator::kThread)) {
     site.allocator = static_cast<Allocator>(number(kAllocatorColumn));
   }
   site.cut = (number(kFlagsColumn) & kCutBit) != 0;

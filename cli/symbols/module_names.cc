@@ -8,6 +8,7 @@
 
 #include "cli/symbols/debuginfod.h"
 #include "cli/symbols/elf_file.h"
+#include "cli/symbols/field_names.h"
 #include "cli/symbols/function_names.h"
 #include "cli/symbols/source_lines.h"
 #include "cli/text.h"
@@ -84,6 +85,7 @@ ModuleNames::ModuleNames(const std::string& path) : session_(dwfl_begin(&kCallba
   AddSymbols(module);
   if (Dwarf* dwarf = dwfl_module_getdwarf(module, &dwarf_bias_)) {
     lines_ = std::make_unique<SourceLines>(dwarf);
+    fields_ = std::make_unique<FieldNames>(dwarf);
     debug_problem_ = FindUnreadableSection(dwarf_getelf(dwarf));
     return;
   }
@@ -132,11 +134,17 @@ std::vector<Frame> ModuleNames::FramesAt(uint64_t address) {
   return frames;
 }
 
-std::string ModuleNames::VariableAt(uint64_t address) {
+std::optional<ModuleNames::Symbol> ModuleNames::VariableAt(uint64_t address) {
   const auto* symbol = symbols_.Find(address);
-  if (symbol == nullptr) return "";
-  const std::string name = Printable(ShortName(symbol->value, /*file=*/""));
-  return address == symbol->start ? name : name + "+" + std::to_string(address - symbol->start);
+  if (symbol == nullptr) return std::nullopt;
+  return Symbol{Printable(ShortName(symbol->value, /*file=*/"")), symbol->start};
+}
+
+std::string ModuleNames::FieldAt(uint64_t first, uint64_t last) {
+  const auto* symbol = symbols_.Find(first);
+  if (symbol == nullptr || fields_ == nullptr) return "";
+  const uint64_t start = symbol->start;
+  return Printable(fields_->Find(start - dwarf_bias_, first - start, last - start));
 }
 
 const std::string& ModuleNames::debug_problem() const {

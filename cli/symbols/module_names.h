@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ struct Dwfl_Module;
 
 namespace tidemark::cli {
 
+class FieldNames;
 class SourceLines;
 
 // Looks up functions, source lines and variables in one ELF file and its separate debug file.
@@ -27,8 +29,13 @@ class ModuleNames {
   // names, files and lines.
   std::vector<Frame> FramesAt(uint64_t address);
 
-  // As in "cache" or "cache+16". Empty if no symbol covers the address.
-  std::string VariableAt(uint64_t address);
+  struct Symbol {
+    std::string name;
+    uint64_t start;
+  };
+  std::optional<Symbol> VariableAt(uint64_t address);
+  // The field that has both addresses, which lie in one variable. Empty if it is unknown.
+  std::string FieldAt(uint64_t first, uint64_t last);
 
   // Whether the file has the entry points of a Python extension or a JNI library.
   bool is_extension() const { return is_extension_; }
@@ -43,6 +50,7 @@ class ModuleNames {
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
   RangeIndex<const char*> symbols_;
   std::unique_ptr<SourceLines> lines_;
+  std::unique_ptr<FieldNames> fields_;
   uint64_t dwarf_bias_ = 0;
   bool is_extension_ = false;
   std::string debug_problem_;

@@ -25,6 +25,11 @@ bool ContainsAny(const std::string& text, Texts words) {
 
 bool IsAllocatorWrapper(const Frame& frame) {
   if (frame.returns == Returns::kRawMemory) return true;
+  // The allocators of PostgreSQL and Python, whatever their types.
+  if (StartsWithAny(frame.function, {"palloc", "repalloc", "AllocSet", "MemoryContextAlloc",
+                                     "PyMem_", "_PyMem_", "_PyObject_Arena"})) {
+    return true;
+  }
   if (frame.returns == Returns::kNoPointer) return false;
   const std::string name =
       absl::AsciiStrToLower(frame.function.substr(frame.function.rfind(':') + 1));

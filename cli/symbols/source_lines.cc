@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "cli/symbols/dwarf_entries.h"
 #include "cli/symbols/function_names.h"
 
 namespace tidemark::cli {
@@ -12,15 +13,6 @@ namespace {
 
 // Bounds the depth of tree walks, in case the file is damaged.
 constexpr size_t kMaxInlineDepth = 256;
-
-template <typename Predicate>
-std::optional<Dwarf_Die> FindChild(Dwarf_Die parent, Predicate matches) {
-  Dwarf_Die child;
-  for (int end = dwarf_child(&parent, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
-    if (matches(child)) return child;
-  }
-  return std::nullopt;
-}
 
 template <typename Value>
 void AddRanges(Dwarf_Die entry, const Value& value, RangeIndex<Value>& index) {
@@ -55,34 +47,6 @@ std::vector<Dwarf_Die> InlinedCalls(Dwarf_Die function, uint64_t address) {
     if (dwarf_tag(&*scope) == DW_TAG_inlined_subroutine) calls.push_back(*scope);
   }
   return calls;
-}
-
-std::string StringOf(Dwarf_Die entry, int name) {
-  Dwarf_Attribute attribute;
-  const char* text = dwarf_formstring(dwarf_attr_integrate(&entry, name, &attribute));
-  return text != nullptr ? text : "";
-}
-
-std::optional<Dwarf_Word> NumberOf(Dwarf_Die entry, int name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word number = 0;
-  if (dwarf_formudata(dwarf_attr(&entry, name, &attribute), &number) != 0) return std::nullopt;
-  return number;
-}
-
-std::optional<Dwarf_Die> Follow(Dwarf_Die entry, int name) {
-  Dwarf_Attribute attribute;
-  if (dwarf_formref_die(dwarf_attr_integrate(&entry, name, &attribute), &entry) == nullptr) {
-    return std::nullopt;
-  }
-  return entry;
-}
-
-// The type of `entry` without typedefs and qualifiers, or nullopt for void.
-std::optional<Dwarf_Die> TypeOf(Dwarf_Die entry) {
-  std::optional<Dwarf_Die> type = Follow(entry, DW_AT_type);
-  if (type && dwarf_peel_type(&*type, &*type) != 0) return std::nullopt;
-  return type;
 }
 
 bool IsIntegerParameter(Dwarf_Die entry) {

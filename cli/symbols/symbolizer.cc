@@ -67,12 +67,19 @@ void Symbolizer::NoteDebugProblem(OpenModule& open) {
       "names or lines: ", open.names->debug_problem(), ".")));
 }
 
-std::string Symbolizer::NameVariable(const Report& report, const Address& address) {
-  if (!address.module) return Hexadecimal(address.value);
+Symbolizer::Variable Symbolizer::NameVariable(const Report& report, const Address& address) {
+  if (!address.module) return {Hexadecimal(address.value), Hexadecimal(address.value)};
   const OpenModule& open = Open(report.modules[*address.module]);
-  std::string name = open.names != nullptr ? open.names->VariableAt(address.value) : "";
-  if (!name.empty()) return name;
-  return Printable(BaseName(open.module.path)) + "+" + Hexadecimal(address.value);
+  const auto symbol = open.names != nullptr ? open.names->VariableAt(address.value) : std::nullopt;
+  const std::string place = Printable(BaseName(open.module.path)) + "+" +
+                            Hexadecimal(symbol ? symbol->start : address.value);
+  return {symbol ? symbol->name : place, place + " " + open.module.build_id};
+}
+
+std::string Symbolizer::NameField(const Report& report, const Address& first, const Address& last) {
+  if (!first.module) return "";
+  const OpenModule& open = Open(report.modules[*first.module]);
+  return open.names != nullptr ? open.names->FieldAt(first.value, last.value) : "";
 }
 
 }  // namespace tidemark::cli

@@ -24,8 +24,13 @@ class Symbolizer {
     return FramesAt(Open(module != nullptr ? *module : Module()), return_address);
   }
 
-  // The variable's name, or else its module and address.
-  std::string NameVariable(const Report& report, const Address& address);
+  struct Variable {
+    std::string name;      // Without a symbol, the module and address of the word itself.
+    std::string identity;  // Tells apart static variables of one name.
+  };
+  Variable NameVariable(const Report& report, const Address& address);
+  // The field that has both words, which lie in one variable. Empty if it is unknown.
+  std::string NameField(const Report& report, const Address& first, const Address& last);
 
   // A sentence for each module that was needed and could not be read, in whole or in part.
   const std::vector<std::string>& notes() const { return notes_; }

@@ -2,10 +2,10 @@
 """Merging sites, grouping them into findings, and keeping the text short."""
 
 import re
-import subprocess
 import unittest
 
-from support import CommandTest, Sample, format_2, page, report, site, stack, structure, tally
+from support import (MIB, CommandTest, Sample, format_2, held, holding, page, peak, report, site,
+                     split, stack, structure, tally, usage)
 
 SAMPLE = Sample()
 
@@ -50,14 +50,12 @@ class FindingsTest(CommandTest):
         self.assertIn("6.8 KiB in 1 block from shop::CopyName", shown)
 
     def test_growth_has_a_path_from_a_named_global(self):
-        symbols = subprocess.check_output(["nm", "-C", SAMPLE.program], text=True)
-        address = int(re.search(r"(\w+) . shop::shelves", symbols)[1], 16) + 8
         growth = {"site": 7002, **tally(9, 900), "bytes_per_second": 2048.5, "path": [7001, 7002],
-                  "root": {"kind": "global", "at": [SAMPLE.module, hex(address)]}}
+                  "root": SAMPLE.root("shelves", 8)}
         sites = [SAMPLE.site(mark, size=0, blocks=0) for mark in (7001, 7002)]
         contents = SAMPLE.report(*sites, growing=[growth])
         self.assertRegex(self.text(contents), r"growing by 2.0 KiB/s\s+Held by global "
-                         r"shop::shelves\+8\n.*shop::AddLabel.*\n.*shop::CopyName")
+                         r"shop::shelves\n.*shop::AddLabel.*\n.*shop::CopyName")
         self.assertEqual(self.json(contents, "--error-exitcode=9")["sites"], [])
 
     def test_page_addresses_and_scans_come_on_request(self):
@@ -152,6 +150,19 @@ class BrevityTest(CommandTest):
             self.assertEqual(shown.count("Held by"), 10)
             for noun in ["finding", "place", "process", "pattern", "kind", "region", "note"]:
                 self.assertRegex(shown, rf"and [\d,]+ more {noun}")
+
+    def test_nor_is_one_with_a_memory_profile(self):
+        sizes = [usage(n, 9) for n in range(1, 601)]
+        contents = {**self.crowded(5001), "live": sizes, "mappings": sizes, "pinning": sizes,
+                    "memory": split(**{f"part{n}": MIB for n in range(11)}),
+                    "peak": peak(*sizes * 2),
+                    "holders": [holding({"kind": "thread", "tid": n % 20}, held(n, 9))
+                                for n in range(1, 601)]}
+        lines = self.text(contents).splitlines()
+        self.assertLessEqual(len(lines), 300)
+        self.assertLessEqual(lines.index("Leaks, worst first"), 42)
+        for title in ["Live memory", "The heap's peak", "Mappings", "Fragmentation", "Holders"]:
+            self.assertTrue(any(line.startswith(title) for line in lines), title)
 
 
 if __name__ == "__main__":

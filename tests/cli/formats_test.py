@@ -5,15 +5,16 @@ import subprocess
 import unittest
 
 from prometheus_client.parser import text_string_to_metric_families
-from support import FIXTURE, CommandTest, Sample, format_2, module, report, site, tally
+from support import FIXTURE, MIB, CommandTest, Sample, format_2, module, report, site, tally
 
 SAMPLE = Sample()
 AWKWARD = report([site(1, [[0, "0x10"]])], modules=[module('/a;b "c" \\d\n')])
 
 
 class FormatsTest(CommandTest):
-    def pprof(self, contents, *flags):
-        profile = self.tidemark("report", "--format=pprof", self.write(contents), text=False).stdout
+    def pprof(self, contents, *flags, show="lost"):
+        profile = self.tidemark("report", "--format=pprof", f"--show={show}", self.write(contents),
+                                text=False).stdout
         self.assertEqual(profile[:2], b"\x1f\x8b")
         return subprocess.check_output(
             ["go", "tool", "pprof", "-unit=B", *flags, self.write(profile, "leaks.pb.gz")],
@@ -37,6 +38,47 @@ class FormatsTest(CommandTest):
         contents = format_2([site(1, [[0, "0x1"]], cut=True)])
         self.assertIn("Verdict: leaks.", self.pprof(contents, "-comments"))
         self.assertRegex(self.pprof(contents, "-traces"), r"server.0x1\n +\(stack cut\)")
+
+    def test_pprof_opens_with_what_is_to_be_shown(self):
+        for show, kind, size in [("lost", "lost", 7006), ("live", "inuse", 1154 * MIB),
+                                 ("peak", "peak", 890 * MIB), ("growing", "growing", 100 * MIB)]:
+            shown = self.pprof(SAMPLE.service(leaks=[7006]), "-top", show=show)
+            self.assertIn(f"Type: {kind}_space", shown)
+            self.assertIn(f"of {size}B total", shown)
+
+    def test_pprof_always_has_the_names_of_go(self):
+        self.assertRegex(self.pprof(SAMPLE.service(), "-top", "-inuse_objects"),
+                         r"50B? .* shop::AddLabel")
+        self.assertIn("Type: inuse_space", self.pprof(SAMPLE.report(7001), "-top", "-inuse_space"))
+
+    def test_folded_holds_what_is_to_be_shown(self):
+        for show, sizes in [("lost", []), ("live", [30, 100, 1024]), ("peak", [90, 800]),
+                            ("growing", [100])]:
+            lines = self.text(SAMPLE.service(), "--format=folded", f"--show={show}").splitlines()
+            self.assertEqual(sorted(int(line.split()[-1]) // MIB for line in lines[:-1]), sizes)
+        self.assertIn("no report has a memory profile",
+                      self.tidemark("report", "--format=folded", "--show=live", FIXTURE).stderr)
+
+    def test_promtool_accepts_every_metric(self):
+        for contents in SAMPLE.service([7006], {"exited": False}), AWKWARD, FIXTURE.read_text():
+            self.run_program(["promtool", "check", "metrics"], text=True,
+                             input=self.text(contents, "--format=prometheus"))
+
+    def test_prometheus_memory_is_of_running_processes(self):
+        running = [SAMPLE.service([], {"pid": pid, "exited": False}) for pid in (1, 2)]
+        values = {(each.name, each.labels.get("part") or each.labels.get("holder")
+                   or each.labels.get("function")): each.value / 2 / MIB
+                  for each in self.metrics(SAMPLE.service(), *running)}
+        for name, label, size in [("resident_bytes", "gaps", 40), ("live_bytes", None, 1154),
+                                  ("peak_bytes", None, 890), ("holder_bytes", "shop::state", 130),
+                                  ("site_live_bytes", "shop::CopyName", 1024),
+                                  ("site_live_resident_bytes", "shop::CopyName", 0),
+                                  ("site_peak_bytes", "shop::LoseTwice", 800),
+                                  ("site_mapped_bytes", "shop::GrowList", 64),
+                                  ("site_mapped_resident_bytes", "shop::GrowList", 20),
+                                  ("site_pinning_bytes", "shop::MakeNode", 40)]:
+            self.assertEqual(values[f"tidemark_{name}", label], size, name)
+        self.assertNotIn("resident", self.text(SAMPLE.service(), "--format=prometheus"))
 
     def test_pprof_is_not_sent_to_a_terminal(self):
         self.assertIn("redirect it", self.on_terminal("report", "--format=pprof", FIXTURE))

@@ -6,16 +6,22 @@ import re
 import shutil
 import unittest
 
+from harness import wait_until
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
-from support import FIXTURE, CommandTest, Sample, format_2, module, page, report, site, stack, tally
+from support import (FIXTURE, CommandTest, Sample, format_2, held, holding, module, page, report,
+                     site, split, stack, tally, usage)
 
 MAP_OPACITY = """
 const copy = new OffscreenCanvas(64, 32).getContext('2d', {willReadFrequently: true});
 copy.drawImage(document.getElementById('map'), 0, 0);
 return arguments[0].map((x) => copy.getImageData(x, 14, 1, 1).data[3]);
+"""
+OVERFLOWING = """
+return [document.documentElement, ...document.querySelectorAll(arguments[0])]
+    .filter((each) => each.scrollWidth > each.clientWidth).length;
 """
 
 
@@ -127,9 +133,9 @@ class HtmlTest(CommandTest):
             "width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": False})
         self.addCleanup(self.browser.execute_cdp_cmd, "Emulation.clearDeviceMetricsOverride", {})
         self.show(FIXTURE.read_text().replace("server", "n" * 200).replace("parser", "r" * 200))
-        self.assertEqual(self.browser.execute_script(
-            "return [document.documentElement, ...document.querySelectorAll('.finding *, #detail')]"
-            ".filter((each) => each.scrollWidth > each.clientWidth).length"), 0)
+        self.assertEqual(self.browser.execute_script(OVERFLOWING, ".finding *, #detail"), 0)
+        self.show(Sample().service(leaks=[7006]))
+        self.assertEqual(self.browser.execute_script(OVERFLOWING, "section, .usage, .held"), 0)
 
     def test_flame_graph_zooms(self):
         self.show(report([site(1, [[0, "0x1"], [0, "0x2"]], 300), site(2, [[0, "0x3"]], 100)]))
@@ -157,6 +163,70 @@ class HtmlTest(CommandTest):
             "Verdict: unchecked", "Not checked", "Cycle pauses, by length", "Processes", "Cycles",
             "Regions, in whole blocks", "References", "Units"])
         self.assertIn("No leaks", self.show(format_2()))
+
+    def test_no_panel_of_a_memory_profile_is_empty(self):
+        self.show(format_2(memory=split(files=4096)))
+        self.assertEqual(self.texts("section > h2, .bar h2")[:3], [
+            "Verdict: clean", "Resident memory: 4.0 KiB at 12.0 s", "Scans over time"])
+        self.assertEqual(self.texts("#memory svg, #memory select"), [])
+
+    def test_the_split_and_its_findings_agree_with_the_text(self):
+        contents = Sample().service(leaks=[7006])
+        self.show(contents)
+        text = " ".join(self.text(contents).split())
+        self.assertEqual(len(self.find("#explanation summary")), 7)
+        for selector in "#memory-title, #parts tr", "#explanation h2":
+            self.assertIn(" ".join(" ".join(self.texts(selector)).split()), text)
+        for row in self.texts("#explanation summary"):
+            self.assertIn(" ".join(row.split()).split(" called from")[0], text)
+        self.assertLess(self.find("#memory")[0].location["y"], self.find("#leaks")[0].location["y"])
+        self.find("#explanation summary")[1].send_keys(Keys.ENTER)
+        wait_until(lambda: self.texts("#explanation .own"), "the stack")
+        self.assertIn("shop::AddLabel", self.texts("#explanation .own")[0])
+
+    def test_the_keyboard_reads_the_histories(self):
+        self.show(Sample().service())
+        self.assertEqual(len(self.find("#memory-chart polygon")), 2)
+        self.find("#memory-chart svg")[0].send_keys(Keys.LEFT)
+        self.assertEqual(self.texts("#memory-cursor"),
+                         ["At 8 s: 94.0 MiB; live 90.0 MiB, files 4.0 MiB"])
+        self.find("#site-charts svg")[0].send_keys(Keys.HOME)
+        self.assertRegex(self.texts("#site-cursor")[0], r"AddLabel .*\nAt 4 s: 20.0 MiB")
+
+    def test_the_flame_graph_switches(self):
+        self.show(Sample().service(leaks=[7006]), "--show=peak")
+        self.assertEqual(self.texts("#flame-kinds [aria-pressed=true]"), ["peak"])
+        totals = {}
+        for button in self.find("#flame-kinds button"):
+            button.send_keys(Keys.ENTER)
+            self.find("#flame")[0].send_keys(Keys.UP)
+            totals[button.text] = self.texts("#flame-cursor")[0].split("\n")[1].split(",")[0]
+        self.assertEqual(totals, {"lost": "6.8 KiB", "live": "130.0 MiB", "peak": "890.0 MiB",
+                                  "growing": "100.0 MiB"})
+        self.show(Sample().service(growing=[]))
+        self.assertEqual(self.texts("#flame-kinds button"), ["live", "peak"])
+
+    def test_holders_are_a_tree(self):
+        self.show(Sample().service())
+        self.assertEqual(self.texts("#holders .size"), ["130.0 MiB"] * 3 + ["100.0 MiB", "0 B"])
+        self.assertIn("shop::state.net.sessions", self.texts(".held .held > summary")[0])
+        self.assertIn("50 blocks from shop::AddLabel", self.texts(".held .held .held .held")[0])
+        self.find("#holders summary")[0].send_keys(Keys.ENTER)
+        self.assertEqual(self.texts("#holders .size"), ["130.0 MiB", "0 B"])
+
+    def test_names_of_holders_and_parts_stay_text(self):
+        name = "<img src=x onerror=alert(1)>"
+        self.show(format_2([site(1, stack(1), 0, 0)], modules=[module(name)], live=[usage(1, 1)],
+                           memory=split(**{name: 1, "constructor": 1}),
+                           holders=[holding({"kind": "global", "at": [0, "0x8"]}, held(1, 1))]))
+        for panel in "#parts", "#explanation", "#holders":
+            self.assertIn(name, self.texts(panel)[0])
+        self.assertEqual(self.find("img"), [])
+
+    def test_a_base_shows_whose_live_memory_changed(self):
+        base = self.write(Sample().service(live=[usage(7001, 40)]), "base")
+        self.show(Sample().service(), "--base", base)
+        self.assertRegex(self.texts("#changes")[0], r"\+60.0 MiB shop::AddLabel")
 
     def test_many_processes_and_a_base(self):
         shown = self.show(report(), str(FIXTURE), "--base", self.write(report([site(1)]), "base"))

@@ -2,6 +2,7 @@
 """Reading, merging and showing reports."""
 
 import gzip
+import json
 import os
 import random
 import re
@@ -9,7 +10,8 @@ import subprocess
 import unittest
 
 from harness import ROOT
-from support import FIXTURE, FIXTURE_2, CommandTest, format_2, page, report, site, stack, tally
+from support import (FIXTURE, FIXTURE_2, CommandTest, Sample, format_2, page, report, site, stack,
+                     tally)
 
 
 class FormatOneTest(CommandTest):
@@ -124,6 +126,31 @@ class DamageTest(CommandTest):
         self.refused({**good, "pieces": []}, "sites[0][1][0]: no such piece")
         self.refused({**good, "sites": [good["sites"][0][:13]]}, "sites[0]: too few entries")
 
+    def test_bad_memory_profiles_are_located(self):
+        thread = {"kind": "thread", "tid": 1}
+        for keys, cause in [
+                ({"memory": {"parts": {"live": -1}}}, "memory.parts.live: expected a whole number"),
+                ({"memory": {"parts": dict.fromkeys(map(str, range(33)), 1)}}, "limit of 32 parts"),
+                ({"live": [[2, 1, 1, 1]]}, "live[0][0]: no such site"),
+                ({"mappings": [[1, 1, 1]]}, "mappings[0]: too few entries"),
+                ({"peak": []}, "peak: expected an object"),
+                ({"holders": [{}]}, "holders[0]: the key 'root' is missing"),
+                ({"holders": [{"root": thread, "last_root": {"kind": "mapping", "site": 9}}]},
+                 "holders[0].last_root.site: no such site"),
+                ({"holders": [{"root": thread, "sites": [[1, 1, 1, 1, 9, 0]]}]},
+                 "holders[0].sites[0][4]: no such site"),
+                ({"history": {"at_ms": [1, 2], "sites": [{"site": 1, "bytes": [1]}]}},
+                 "history.sites[0].bytes: expected as many entries as at_ms")]:
+            self.refused(format_2([site(1)], **keys), cause)
+
+    def test_no_replaced_value_of_a_memory_profile_crashes(self):
+        profile = Sample().service()
+        for each in profile["modules"]:
+            each["path"] += ".absent"  # Reading debug information each time would be slow.
+            each["build_id"] = ""
+        text = json.dumps(profile)
+        self.replace_values(text, start=text.index('"memory"'), end=text.index('"frames"'))
+
     def test_limits(self):
         self.refused("[" * 1_000_000, "16 levels of nesting")
         self.refused(report(notes=["x" * (4 << 20 | 1)]), "4194304 bytes in a string")
@@ -135,8 +162,9 @@ class DamageTest(CommandTest):
         for fixture in FIXTURE, FIXTURE_2:
             self.replace_values(fixture.read_text())
 
-    def replace_values(self, text):
+    def replace_values(self, text, start=0, end=None):
         values = list(re.finditer(r'(?<=[ \[])(\d+|"[^"]*"|true|false)(?=[,\]}])', text))
+        values = [each for each in values if start <= each.start() < (end or len(text))]
         choose = random.Random(1).choice
         for _ in range(150):
             value = choose(values)
@@ -184,7 +212,8 @@ class UsageTest(CommandTest):
         self.assert_refused([], "valid commands: run, scan, report, doctor, --help", status=2)
         self.assert_refused(["reprot"], "'reprot'", status=2)
         self.assert_refused(["report"], "no report file", status=2)
-        for flag in ["--format=xml", "--form=json", "--format=", "-x", "--error-exitcode=256"]:
+        for flag in ["--format=xml", "--show=all", "--form=json", "--format=", "-x",
+                     "--error-exitcode=256"]:
             self.assert_refused(["report", FIXTURE, flag], f"'{flag}'", "--base=FILE", status=2)
 
     def test_version(self):
@@ -193,6 +222,7 @@ class UsageTest(CommandTest):
     def test_completion_of_values(self):
         self.assertEqual(completions("run", "--leaks", "=", "re"), ["report", "reclaim"])
         self.assertEqual(completions("scan", "--format", "p"), ["pprof", "prometheus"])
+        self.assertEqual(completions("report", "--show", "l"), ["lost", "live"])
         self.assertEqual(completions("scan", "--output", ""), [])
 
     def test_manual_and_completion_cover_every_flag(self):

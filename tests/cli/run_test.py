@@ -10,7 +10,8 @@ import sys
 import unittest
 
 from harness import ROOT, TIDEMARK
-from support import HERE, CommandTest, report
+from support import (HERE, MIB, CommandTest, Sample, format_2, growth, report, site, split, stack,
+                     usage)
 
 # For each PATH=PID:BYTES, writes a report as that process. "%p" is this one's pid.
 REPORTER = f"""
@@ -28,6 +29,18 @@ for word in sys.argv[1:]:
         json.dump(contents, file)
 """
 IN_SERVER = REPORTER.replace("[-1, hex", "[0, hex")  # Its frames are in the first module.
+
+# Makes each file the report of a process of this run: of this one, and then of pids 2, 3 and so on.
+ADOPTER = """
+import json, os, sys, time
+for number, name in enumerate(sys.argv[1:], 1):
+    pid = os.getpid() if number == 1 else number
+    contents = json.load(open(name))
+    contents["process"].update(pid=pid, first_pid=os.getpid(),
+                               started_unix_ms=time.time_ns() // 10**6)
+    with open(f"tidemark.{pid}.json", "w") as file:
+        json.dump(contents, file)
+"""
 
 SIGNAL_COUNTER = """
 import signal
@@ -60,6 +73,36 @@ class RunTest(CommandTest):
     def summary(self, flags, *reports, status=0):
         return self.tidemark("run", *flags.split(), "--", sys.executable, "-c", REPORTER, *reports,
                              status=status).stderr
+
+    def summary_of(self, *reports):
+        lines = self.tidemark("run", "--leaks=report", "--", sys.executable, "-c", ADOPTER,
+                              *self.write_all(reports)).stderr.splitlines()
+        return [line.removeprefix("tidemark: ") for line in lines if "Details:" not in line]
+
+    @staticmethod
+    def profile_of_absent_program(mebibytes):
+        """Naming its site would add a note that the program is missing."""
+        return format_2([site(1, stack(1), 0, 0)], memory=split(live=mebibytes * MIB),
+                        live=[usage(1, mebibytes)])
+
+    def test_the_summary_is_silent_about_small_programs(self):
+        self.assertEqual(self.summary_of(self.profile_of_absent_program(31)),
+                         ["Verdict: clean. No leaks."])
+
+    def test_the_summary_explains_only_the_largest_process(self):
+        lines = self.summary_of(self.profile_of_absent_program(100), Sample().service(growing=[]))
+        self.assertEqual(len(lines), 4, lines)
+        self.assertRegex(lines[1], "^Resident memory: 200.0 MiB .*pid 2, the largest process")
+        self.assertRegex(lines[2], "800.0 MiB from shop::LoseTwice at .* at the peak")
+        self.assertRegex(lines[3], "100.0 MiB from shop::AddLabel .* held by global shop::state")
+
+    def test_the_summary_names_growth_of_any_size(self):
+        sample = Sample()
+        for keys, words in [({}, "but growing"), ({"stopped_ms": 5}, "no longer growing")]:
+            contents = sample.profile(memory=split(live=MIB),
+                                      growing=[growth(7001, 1, root=sample.root("sink"), **keys)])
+            self.assertRegex(self.summary_of(contents)[1],
+                             f"{words}.* shop::AddLabel .*held by global shop::sink")
 
     def test_plain_preload(self):
         result = self.tidemark("run", "sh", "-c", "echo $LD_PRELOAD ${TIDEMARK_OPTIONS-unset} "

@@ -11,6 +11,20 @@ namespace shop {
 void* volatile sink;
 void* volatile shelves[4];
 
+// The tests name roots by these offsets.
+struct Owner {
+  void* owner;  // 0
+};
+struct Network {
+  long port;                   // 8
+  std::vector<char> sessions;  // 16, 24 and 32
+  void* spare;                 // 40
+};
+struct State : Owner {
+  Network net;
+  void* slots[4];  // 48 to 72
+} state;
+
 NOINLINE void* Obtain(size_t size) {
   void* block = std::malloc(size);  // In the wrapper.
   if (block == nullptr) std::abort();
@@ -55,6 +69,19 @@ NOINLINE void LoseTwice() {
   // clang-format on
 }
 
+extern "C" NOINLINE char* palloc0(size_t size) {
+  char* block = static_cast<char*>(std::malloc(size));
+  if (block == nullptr) std::abort();
+  return block;
+}
+
+NOINLINE void MakeNode() { sink = palloc0(7007); }
+
+NOINLINE void Prepare() {
+  MakeNode();
+  sink = nullptr;
+}
+
 }  // namespace shop
 
 int main() {
@@ -63,5 +90,6 @@ int main() {
   shop::GrowList();
   shop::LoseAfterStrdup();
   shop::LoseTwice();
+  shop::Prepare();
   shop::shelves[1] = shop::sink;
 }

@@ -13,6 +13,8 @@ from harness import ROOT, TIDEMARK, ProgramTest
 HERE = ROOT / "tests/cli"
 FIXTURE = HERE / "format_1.json"
 FIXTURE_2 = HERE / "format_2.json"
+MIB = 1 << 20
+ALLOCATORS = {7003: 7, 7004: 8}  # In a profile, these sites stand for mmap and a new thread.
 
 
 def tally(blocks=0, size=0):
@@ -85,6 +87,31 @@ def structure(head, heads, *members, **keys):
             "members": [{"site": number, **amount} for number, amount in members], **keys}
 
 
+def split(**parts):
+    return {"at_ms": 12000, "high_water_bytes": sum(parts.values()), "parts": parts}
+
+
+def usage(number, mebibytes, resident=None, blocks=1):
+    return [number, blocks, mebibytes * MIB, (mebibytes if resident is None else resident) * MIB]
+
+
+def held(number, mebibytes, via=-1, managed=False, **keys):
+    return usage(number, mebibytes, **keys) + [via, int(managed)]
+
+
+def holding(root, *sites, last=None):
+    return {"root": root, "sites": list(sites), **({"last_root": last} if last else {})}
+
+
+def peak(*sites):
+    blocks, size, resident = (sum(each[column] for each in sites) for column in (1, 2, 3))
+    return {"at_ms": 3500, **tally(blocks, size), "resident_bytes": resident, "sites": list(sites)}
+
+
+def growth(number, mebibytes, **keys):
+    return {"site": number, **tally(50, mebibytes * MIB), "bytes_per_second": 10 * MIB, **keys}
+
+
 class Sample:
     """A build of sample.cc, and the stacks of its allocations by size."""
 
@@ -109,6 +136,37 @@ class Sample:
         """A site may be given as just its size."""
         sites = [self.site(each) if isinstance(each, int) else each for each in sites]
         return report(sites, modules=self.modules, **keys)
+
+    def root(self, variable, offset=0):
+        symbols = subprocess.check_output(["nm", "-C", self.program], text=True)
+        address = int(re.search(rf"(?m)^(\w+) . shop::{variable}$", symbols)[1], 16) + offset
+        return {"kind": "global", "at": [self.module, hex(address)]}
+
+    def profile(self, leaks=(), process=None, **keys):
+        """A report of format 2 that lists every site. Only `leaks` have lost anything."""
+        sites = [self.site(mark, allocator=ALLOCATORS.get(mark, 1),
+                           **({} if mark in leaks else {"size": 0, "blocks": 0}))
+                 for mark in range(7001, 7008)]
+        return format_2(sites, process, modules=self.modules, **keys)
+
+    def service(self, leaks=(), process=None, **keys):
+        """A profile with some of everything."""
+        sessions = self.root("state", 16)
+        return self.profile(leaks, process, **{
+            "memory": split(files=4 * MIB, live=130 * MIB, leaked=7007 * len(leaks), gaps=40 * MIB,
+                            mappings=20 * MIB, stacks=6 * MIB),
+            "live": [usage(7002, 1024, resident=0), usage(7001, 100, blocks=50), usage(7007, 30)],
+            "holders": [holding(sessions, held(7007, 30), held(7001, 100, via=7007, blocks=50)),
+                        holding({"kind": "thread", "tid": 77}, held(7002, 1024, resident=0))],
+            "peak": peak(usage(7005, 800, blocks=8), usage(7001, 90)),
+            "mappings": [usage(7003, 64, resident=20, blocks=2), usage(7004, 80, resident=6)],
+            "pinning": [usage(7007, 30, resident=40)],
+            "growing": [growth(7001, 100, root=sessions, path=[7007, 7001])],
+            "history": {"at_ms": [4000, 8000, 12000],
+                        "parts": {"live": [50 * MIB, 90 * MIB, 130 * MIB], "files": [4 * MIB] * 3},
+                        "sites": [{"site": 7001, "bytes": [20 * MIB, 60 * MIB, 100 * MIB],
+                                   "root": sessions}]},
+            **keys})
 
     @staticmethod
     def line(comment):
