@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kNamedHolders = 2;
 constexpr size_t kCallersWidth = 72;
 constexpr uint64_t kLeastListedShare = 500;
+constexpr uint64_t kLeastListedBytes = 64 << 10;  // Every process has some smaller ones.
 
 double ShareOf(uint64_t part, uint64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
@@ -49,11 +50,11 @@ std::string DescribeContents(const Findings& findings, const MemoryFinding& find
   const char* noun = NounOf(findings.sites[finding.site()]);
   std::string count =
       Count(finding.tally.blocks, finding.kind == MemoryFinding::kManaged ? "managed block" : noun);
-  if (ShareOf(finding.resident_bytes, finding.tally.bytes) < 0.9 && finding.tally.bytes != 0) {
-    count += " of " + ReadableBytes(finding.tally.bytes) + " in all";
-  }
-  if (finding.kind == MemoryFinding::kPeak) return count + " at the peak";
-  return finding.kind == MemoryFinding::kGrowth ? count + ", since freed" : count;
+  if (finding.kind == MemoryFinding::kPeak) count += " at the peak";
+  if (finding.kind == MemoryFinding::kGrowth) count += ", since freed";
+  if (finding.tally.bytes == 0 || ShareOf(finding.resident_bytes, finding.tally.bytes) >= 0.9)
+    return count;
+  return count + " (" + ReadableBytes(finding.tally.bytes) + " asked for)";
 }
 
 }  // namespace
@@ -149,7 +150,7 @@ std::string DescribeCallers(const Findings& findings, const MemoryFinding& findi
   size_t width = 0;
   for (size_t i = site.own_position + 1; i < site.stack.size(); ++i) {
     const Frame& frame = *site.stack[i];
-    if (frame.function == "main") break;
+    if (frame.function == "main" || frame.function.ends_with("::main")) break;
     if (frame.function.empty() || frame.ownership < site.own_frame()->ownership ||
         frame.function == site.own_frame()->function ||
         std::find(names.begin(), names.end(), frame.function) != names.end()) {
@@ -160,7 +161,9 @@ std::string DescribeCallers(const Findings& findings, const MemoryFinding& findi
     names.push_back(frame.function);
   }
   if (names.empty()) return "";
-  const bool is_typical = ShareOf(finding.sites[0].tally.bytes, finding.tally.bytes) > 0.5;
+  MemoryUsage own;  // A leak's size also has the blocks that hang from its own.
+  for (const SiteUsage& usage : finding.sites) own.Add(usage);
+  const bool is_typical = finding.sites[0].tally.bytes >= own.tally.bytes / 2;
   return "called from " + absl::StrJoin(names, " < ") + (is_typical ? "" : ", among others");
 }
 
@@ -201,8 +204,9 @@ std::vector<MemorySection> MemorySections(const MemoryProfile& profile,
 
 View WithMemoryFloor(const View& asked, const MemoryProfile& profile) {
   View view = asked;
-  if (!asked.top && !asked.details && asked.min_bytes == 0)
-    view.min_bytes = profile.size() / kLeastListedShare;
+  if (!asked.top && !asked.details && asked.min_bytes == 0) {
+    view.min_bytes = std::max(profile.size() / kLeastListedShare, kLeastListedBytes);
+  }
   return view;
 }
 

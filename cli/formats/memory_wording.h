@@ -36,7 +36,7 @@ struct MemorySection {
 std::vector<MemorySection> MemorySections(const MemoryProfile& profile,
                                           const Explanation& explanation, const View& view);
 
-// Unless flags say how much to show, leaves out entries under 1/500 of the process.
+// Unless flags say how much to show, leaves out entries under 64 KiB or 1/500 of the process.
 View WithMemoryFloor(const View& asked, const MemoryProfile& profile);
 
 }  // namespace tidemark::cli

@@ -77,8 +77,8 @@ HolderName MemoryNamer::NameHolder(const std::optional<Roots>& roots) const {
   const auto word = [](const HolderName& each) {
     return each.kind == "global" ? each.name : each.label;
   };
-  const std::string both = word(first) + " and " + word(last);
-  return {HolderName::kShared, both, both, first.identity + "\n" + last.identity};
+  return {HolderName::kShared, word(first) + " and " + word(last),
+          first.label + " and " + last.label, first.identity + "\n" + last.identity};
 }
 
 Holder MemoryNamer::NameHolding(const MemoryReport::Holding& holding) const {

@@ -103,7 +103,12 @@ std::vector<Findings::Growth> GroupGrowth(const Findings& findings) {
         {findings.sites[growth.site].own_identity(), growth.holder.LabelWithField()},
         groups.size());
     if (is_new) {
-      groups.push_back(growth);
+      // A container's nodes and buckets all come from one line, which is worth naming only once.
+      std::vector<size_t>& path = groups.emplace_back(growth).path;
+      const auto same_line = [&](size_t a, size_t b) {
+        return findings.sites[a].own_identity() == findings.sites[b].own_identity();
+      };
+      path.erase(std::unique(path.begin(), path.end(), same_line), path.end());
     } else {
       groups[known->second].Add(growth);
     }

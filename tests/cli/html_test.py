@@ -53,7 +53,7 @@ class HtmlTest(CommandTest):
         return self.browser.find_elements(By.CSS_SELECTOR, selector)
 
     def texts(self, selector):
-        return [each.text for each in self.find(selector) if each.is_displayed()]
+        return [each.text for each in self.find(selector) if each.is_displayed() and each.text]
 
     def lit(self):
         return [each == 255 for each in self.browser.execute_script(MAP_OPACITY, [14, 46])]
@@ -174,7 +174,7 @@ class HtmlTest(CommandTest):
         contents = Sample().service(leaks=[7006])
         self.show(contents)
         text = " ".join(self.text(contents).split())
-        self.assertEqual(len(self.find("#explanation summary")), 7)
+        self.assertEqual(len(self.find("#explanation summary")), 6)
         for selector in "#memory-title, #parts tr", "#explanation h2":
             self.assertIn(" ".join(" ".join(self.texts(selector)).split()), text)
         for row in self.texts("#explanation summary"):

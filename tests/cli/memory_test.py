@@ -102,12 +102,17 @@ class FirstScreenTest(CommandTest):
              "held by global shop::state.net.sessions"),
             ("30.0 MiB", "live", "shop::MakeNode",
              "1 block, held by global shop::state.net.sessions"),
-            ("20.0 MiB", "mappings", "shop::GrowList", "2 mappings of 64.0 MiB in all")])
+            ("20.0 MiB", "mappings", "shop::GrowList", "2 mappings (64.0 MiB asked for)")])
 
     def test_the_split_follows_the_verdict(self):
         self.assertRegex(self.text(SAMPLE.service()),
                          r"^Verdict: clean. No leaks.\n\nResident memory: 200.0 MiB at 12.0 s\n"
                          r" +live +130.0 MiB +65% .*\n +gaps +40.0 MiB +20% ")
+
+    def test_small_entries_come_on_request(self):
+        contents = SAMPLE.profile(memory=split(files=MIB), live=[[7001, 1, 9000, 9000]])
+        self.assertNotIn("AddLabel", self.text(contents))
+        self.assertIn("AddLabel", self.text(contents, "--top=10"))
 
     def test_a_small_leak_is_not_crowded_out(self):
         self.assertEqual(self.findings(SAMPLE.service(leaks=[7006]))[-1][:3],
