@@ -90,27 +90,40 @@ void AddressSpace::MoveAndRelease(Range from, uintptr_t to) {
   }
 }
 
+// The system calls are slow, so `lock_` is not held for them.
 size_t AddressSpace::Purge(size_t bytes) {
+  if (dirty_bytes() == 0) return 0;
+  Locked purging(purge_lock_);
+  size_t purged = 0;
+  while (purged < bytes) {
+    const auto [memory, dirty_bytes, unmaps] =
+        SetAsideForPurge(DivideUp(bytes - purged, kGranuleBytes));
+    if (dirty_bytes == 0) break;
+    const bool unmapped = unmaps && os::Unmap(memory);
+    if (!unmapped) os::Purge(memory);
+    purged += dirty_bytes;
+    Locked locked(lock_);
+    used_.Clear(GranuleOf(memory.start), GranuleOf(memory.end));
+    if (unmapped) mapped_.Clear(GranuleOf(memory.start), GranuleOf(memory.end));
+  }
+  return purged;
+}
+
+AddressSpace::SetAside AddressSpace::SetAsideForPurge(size_t wanted) {
   Locked locked(lock_);
-  const size_t dirty = dirty_granules_.get();
-  const size_t wanted = std::min(dirty, DivideUp(bytes, kGranuleBytes));
-  size_t to_keep = dirty - wanted;
-  used_.ForEachRun(false, 0, frontier_.get(), [&](size_t first, size_t end) {
-    lock_.AssertHeld();
-    const size_t dirty_here = dirty_.Count(first, end);
-    if (dirty_here <= to_keep) {
-      to_keep -= dirty_here;
-      return;
-    }
-    for (; to_keep > 0; --to_keep) first = dirty_.Find(true, first, end) + 1;
-    if (end - first >= kUnmappedRunGranules) Unmap(first, end);
-    dirty_.ForEachRun(true, first, end, [&](size_t from, size_t to) {
-      lock_.AssertHeld();
-      os::Purge(MemoryOf(from, to));
-      MarkClean(from, to);
-    });
+  size_t first = 0, end = 0;
+  dirty_.ForEachRun(true, 0, frontier_.get(), [&](size_t from, size_t to) {
+    first = to - std::min(wanted, to - from);
+    end = to;
   });
-  return wanted * kGranuleBytes;
+  if (first == end) return {};
+  const size_t dirty_bytes = (end - first) * kGranuleBytes,
+               free_end = used_.Find(true, end, frontier_.get());
+  const bool unmaps = free_end - first >= kUnmappedRunGranules;
+  if (unmaps) end = mapped_.Find(false, end, free_end);
+  MarkClean(first, end);
+  used_.Set(first, end);
+  return {MemoryOf(first, end), dirty_bytes, unmaps};
 }
 
 void AddressSpace::UnmapAllFree() {

@@ -58,7 +58,10 @@ class AddressSpace {
   Range window() const { return window_; }
   size_t dirty_bytes() const { return dirty_granules_.get() * kGranuleBytes; }
   size_t used_bytes() const { return used_granules_.get() * kGranuleBytes; }
-  void ForEachLock(LockVisitor visit) { visit(lock_); }
+  void ForEachLock(LockVisitor visit) {
+    visit(purge_lock_);
+    visit(lock_);
+  }
 
  private:
   size_t GranuleOf(uintptr_t address) const { return (address - window_.start) >> kGranuleShift; }
@@ -69,11 +72,20 @@ class AddressSpace {
   size_t AlignGranule(size_t granule, size_t alignment) const;
   size_t FindMostDirty(size_t count, size_t alignment) const TIDEMARK_REQUIRES(lock_);
   size_t FindFree(size_t count, size_t alignment) const TIDEMARK_REQUIRES(lock_);
+  struct SetAside {
+    Range memory;
+    size_t dirty_bytes;
+    bool is_to_be_unmapped;
+  };
+  // Marks up to `wanted` granules of the highest dirty run as used, perhaps with clean ones above.
+  SetAside SetAsideForPurge(size_t wanted);
   os::MapResult Map(size_t first, size_t end) TIDEMARK_REQUIRES(lock_);
   Extent Take(size_t first, size_t end, Backing backing) TIDEMARK_REQUIRES(lock_);
   void Unmap(size_t first, size_t end) TIDEMARK_REQUIRES(lock_);
   void MarkClean(size_t first, size_t end) TIDEMARK_REQUIRES(lock_);
 
+  // Held while granules that count as used are being purged, so that no fork or stop sees that.
+  Lock purge_lock_;
   Lock lock_;
   const Range window_;
   SpanTable& table_;

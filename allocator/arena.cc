@@ -24,13 +24,14 @@ uint64_t SegmentsOfGranule(const Page& page, size_t granule) {
 
 Arena::~Arena() {
   while (Span* span = spare_spans_.PopFront()) pages_.metadata.Delete(span);
-  pages_.dirty_segment_bytes.subtract(reported_dirty_bytes_);
+  pages_.dirty_segment_bytes.subtract(reported_dirty_bytes());
 }
 
-Span* Arena::NewSpan(size_t size_class, Backing backing) {
-  const auto [block_bytes, segments] = kSizeClasses[size_class];
-  return NewSpanIn(backing == Backing::kSparse ? sparse_small_ : dense_small_, segments,
-                   block_bytes, static_cast<uint8_t>(size_class));
+Span* Arena::NewSpan(size_t size_class, Backing backing, Fresh fresh, size_t segments) {
+  const SizeClass& sizes = kSizeClasses[size_class];
+  return NewSpanIn(backing == Backing::kSparse ? sparse_small_ : dense_small_,
+                   segments != 0 ? segments : sizes.segments, sizes.block_bytes,
+                   static_cast<uint8_t>(size_class), fresh);
 }
 
 Span* Arena::NewBigSpan(size_t bytes, size_t alignment, Backing backing) {
@@ -39,7 +40,8 @@ Span* Arena::NewBigSpan(size_t bytes, size_t alignment, Backing backing) {
   if (block_bytes <= kMaxMediumBlock && alignment <= kMediumSegmentBytes) {
     const size_t segments = DivideUp(block_bytes, kMediumSegmentBytes);
     // Near a limit on the address space, a large page may fit where a medium one does not.
-    if (Span* span = NewSpanIn(medium_, segments, block_bytes, Span::kNoClass)) return span;
+    if (Span* span = NewSpanIn(medium_, segments, block_bytes, Span::kNoClass, Fresh::kAccept))
+      return span;
   }
   return NewLargeSpan(block_bytes, alignment, backing);
 }
@@ -116,9 +118,19 @@ size_t Arena::PurgeSegments(size_t bytes) {
   return before - dirty_bytes_;
 }
 
-Span* Arena::NewSpanIn(SegmentPool& pool, size_t segments, size_t block_bytes, uint8_t size_class) {
+Span* Arena::NewSpanIn(SegmentPool& pool, size_t segments, size_t block_bytes, uint8_t size_class,
+                       Fresh fresh) {
   if (!ReserveSpanRecord()) return nullptr;
   Page* page = pool.FindPage(segments);
+  if (page == nullptr || !SegmentPool::HasDirtyRoom(*page, segments)) {
+    if (Page* dirty = FindDirtyPage(pool, segments)) {
+      page = dirty;
+    } else if (pool.type() == PageType::kSmall && pages_.space.dirty_bytes() != 0) {
+      page = nullptr;  // A new page will be dirty throughout.
+    } else if (fresh == Fresh::kRefuse) {
+      return nullptr;
+    }
+  }
   if (page == nullptr) {
     page = NewPage(pool.type(), pool.page_bytes(), kGranuleBytes, pool.backing(), nullptr);
     if (page == nullptr) return nullptr;
@@ -126,19 +138,29 @@ Span* Arena::NewSpanIn(SegmentPool& pool, size_t segments, size_t block_bytes, u
     pool.SetFreeSegments(*page, kAllSegments);
   }
   const size_t first = SegmentPool::ChooseSegments(*page, segments);
-  const bool zeroed = TakeSegments(*page, first, segments);
-  return Publish(*page, first, segments, block_bytes, size_class, zeroed);
+  return Publish(*page, first, segments, block_bytes, size_class,
+                 TakeSegments(*page, first, segments));
+}
+
+// Looks at the few pages that have been dirty longest, in either pool of small pages.
+Page* Arena::FindDirtyPage(const SegmentPool& pool, size_t segments) const {
+  Page* page = dirty_pages_.first();
+  for (int tries = 8; page != nullptr && tries > 0; --tries, page = page->dirty_links.next) {
+    if (page->type == pool.type() && SegmentPool::HasDirtyRoom(*page, segments)) return page;
+  }
+  return nullptr;
 }
 
 Span* Arena::NewLargeSpan(size_t block_bytes, size_t alignment, Backing backing) {
   if (!ReserveSpanRecord()) return nullptr;
-  bool zeroed = false;
+  size_t fresh_bytes = 0;
   Page* page = NewPage(PageType::kLarge, AlignUp(block_bytes, kGranuleBytes),
-                       std::max(alignment, kGranuleBytes), backing, &zeroed);
+                       std::max(alignment, kGranuleBytes), backing, &fresh_bytes);
   if (page == nullptr) return nullptr;
-  page->has_dirty_tail = !zeroed && page->memory.size() - block_bytes >= kLeastPurgedTail;
+  page->has_dirty_tail =
+      fresh_bytes != page->memory.size() && page->memory.size() - block_bytes >= kLeastPurgedTail;
   if (page->has_dirty_tail) dirty_tails_.PushBack(page);
-  return Publish(*page, 0, 1, block_bytes, Span::kNoClass, zeroed);
+  return Publish(*page, 0, 1, block_bytes, Span::kNoClass, fresh_bytes);
 }
 
 bool Arena::ReserveSpanRecord() {
@@ -149,14 +171,15 @@ bool Arena::ReserveSpanRecord() {
 }
 
 Span* Arena::Publish(Page& page, size_t first, size_t segments, size_t block_bytes,
-                     uint8_t size_class, bool zeroed) {
+                     uint8_t size_class, size_t fresh_bytes) {
   Span* span = new (spare_spans_.PopFront()) Span;
   const Range memory = page.Segments(first, segments);
   span->grid = size_class == Span::kNoClass ? BlockGrid::Single(memory.start, block_bytes)
                                             : BlockGrid::Of(memory, block_bytes);
   span->carved.set(size_class == Span::kNoClass ? 1 : 0);
   span->size_class = size_class;
-  span->zeroed = zeroed;
+  span->zeroed = fresh_bytes == memory.size();
+  span->has_fresh_memory = fresh_bytes != 0;
   span->page = &page;
   span->serial = ++next_serial_;
   span->first_segment = static_cast<uint8_t>(first);
@@ -176,7 +199,8 @@ void Arena::Unpublish(Span& span) {
   spare_spans_.PushFront(&span);
 }
 
-Page* Arena::NewPage(PageType type, size_t bytes, size_t alignment, Backing backing, bool* zeroed) {
+Page* Arena::NewPage(PageType type, size_t bytes, size_t alignment, Backing backing,
+                     size_t* fresh_bytes) {
   Page* page = pages_.metadata.New<Page>();
   if (page == nullptr) return nullptr;
   const auto extent = pages_.space.Acquire(bytes, alignment, backing);
@@ -189,8 +213,7 @@ Page* Arena::NewPage(PageType type, size_t bytes, size_t alignment, Backing back
   page->arena = this;
   all_pages_.PushFront(page);
   if (type == PageType::kLarge) {
-    *zeroed = extent->dirty_bytes == 0;
-    NoteFreshMemory(bytes - extent->dirty_bytes);
+    NoteFreshMemory(*fresh_bytes = bytes - extent->dirty_bytes);
   } else {
     uint64_t dirty = 0;
     ForEachBit(extent->dirty_granules,
@@ -218,15 +241,16 @@ void Arena::ReleaseEmptyPage(Page& page) {
   DeletePage(page);
 }
 
-// Returns whether the segments are known to be all zeros.
-bool Arena::TakeSegments(Page& page, size_t first, size_t count) {
+// Returns how many of their bytes are fresh, and so known to be zero.
+size_t Arena::TakeSegments(Page& page, size_t first, size_t count) {
   const uint64_t taken = BitRun(first, count);
   TIDEMARK_ASSERT((taken & ~page.free_segments) == 0);
   const uint64_t clean = taken & ~page.dirty_segments;
   page.pool->SetFreeSegments(page, page.free_segments & ~taken);
   SetDirtySegments(page, page.dirty_segments & ~taken);
-  NoteFreshMemory(std::popcount(clean) * page.segment_bytes());
-  return clean == taken;
+  const size_t fresh_bytes = std::popcount(clean) * page.segment_bytes();
+  NoteFreshMemory(fresh_bytes);
+  return fresh_bytes;
 }
 
 void Arena::ReturnSegments(Page& page, size_t first, size_t count) {
@@ -244,23 +268,32 @@ void Arena::SetDirtySegments(Page& page, uint64_t dirty_segments) {
   dirty_bytes_ -= std::popcount(page.dirty_segments) * page.segment_bytes();
   dirty_bytes_ += std::popcount(dirty_segments) * page.segment_bytes();
   page.dirty_segments = dirty_segments;
-  if (dirty_bytes_ >= reported_dirty_bytes_ &&
-      dirty_bytes_ < reported_dirty_bytes_ + 2 * kReportingStep) {
-    return;
-  }
-  const size_t reported = dirty_bytes_ - std::min(dirty_bytes_, kReportingStep);
-  pages_.dirty_segment_bytes.add(reported - reported_dirty_bytes_);
-  reported_dirty_bytes_ = reported;
+  const size_t before = reported_dirty_bytes();
+  if (dirty_bytes_ >= before && dirty_bytes_ < before + 2 * kReportingStep) return;
+  reported_dirty_bytes_.set(dirty_bytes_ - std::min(dirty_bytes_, kReportingStep));
+  pages_.dirty_segment_bytes.add(reported_dirty_bytes() - before);
 }
 
 void Arena::NoteFreshMemory(size_t bytes) {
   if (bytes == 0) return;
   if (pages_.budget.purged_recently()) pages_.budget.OnFreshMemory(bytes, os::CoarseNow());
+  ExchangeDirtyMemory(bytes);
   while (!dirty_tails_.empty()) {
     Page& page = *dirty_tails_.first();
     ForgetDirtyTail(page);
     os::Purge({pages_.table.Find(page.memory.start)->grid.blocks().end, page.memory.end});
   }
+}
+
+void Arena::ExchangeDirtyMemory(size_t fresh_bytes) {
+  const size_t dirty = pages_.space.dirty_bytes() + dirty_bytes_;
+  if (dirty == 0 || !pages_.exchanges_dirty_memory) return;
+  pages_.budget.Decay(os::CoarseNow());
+  const size_t wanted = pages_.budget.ToExchange(fresh_bytes, dirty, pages_.space.used_bytes());
+  if (wanted == 0) return;
+  size_t purged = PurgeSegments(wanted);
+  if (purged < wanted) purged += pages_.space.Purge(wanted - purged);
+  pages_.budget.OnExchanged(purged);
 }
 
 void Arena::ForgetDirtyTail(Page& page) {
@@ -291,8 +324,7 @@ bool Arena::ResizeLarge(Span& span, size_t bytes) {
   Range& memory = span.page->memory;
   const uintptr_t new_end = memory.start + AlignUp(bytes, kGranuleBytes);
   if (new_end > memory.end) {
-    // Dense, since a block that grows is probably being filled.
-    const auto extent = pages_.space.AcquireAt({memory.end, new_end}, Backing::kDense);
+    const auto extent = pages_.space.AcquireAt({memory.end, new_end}, Backing::kSparse);
     if (!extent) return false;
     NoteFreshMemory(extent->memory.size() - extent->dirty_bytes);
     pages_.table.Set(extent->memory, &span);

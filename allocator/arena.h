@@ -14,6 +14,9 @@
 
 namespace tidemark {
 
+// Whether a new span may lie wholly in memory that is not resident.
+enum class Fresh : bool { kRefuse, kAccept };
+
 // Takes pages from a PageHeap, cuts them into spans, and gives back pages that become empty. A heap
 // has several arenas, each with its own lock, so that busy threads do not contend.
 class alignas(kCacheLineBytes) Arena {
@@ -24,8 +27,9 @@ class alignas(kCacheLineBytes) Arena {
 
   Lock& lock() ABSL_LOCK_RETURNED(lock_) { return lock_; }
 
-  // Null if memory is exhausted.
-  Span* NewSpan(size_t size_class, Backing backing) TIDEMARK_REQUIRES(lock_);
+  // Null if memory is exhausted. With no `segments`, it has the usual number for its class.
+  Span* NewSpan(size_t size_class, Backing backing, Fresh fresh = Fresh::kAccept,
+                size_t segments = 0) TIDEMARK_REQUIRES(lock_);
   // A span for one block that is too large or too strictly aligned for a small page.
   Span* NewBigSpan(size_t bytes, size_t alignment, Backing backing) TIDEMARK_REQUIRES(lock_);
 
@@ -46,6 +50,9 @@ class alignas(kCacheLineBytes) Arena {
   // Purges this arena's dirty segments, oldest first. Returns the bytes purged.
   size_t PurgeSegments(size_t bytes) TIDEMARK_REQUIRES(lock_);
 
+  // About how much PurgeSegments could purge. It needs no lock.
+  size_t reported_dirty_bytes() const { return reported_dirty_bytes_.get(); }
+
   // Visits the spans page by page, and takes the lock for each page only. One thread at a time may
   // call it.
   void ForEachSpanByPage(absl::FunctionRef<void(Span&)> visit);
@@ -65,22 +72,24 @@ class alignas(kCacheLineBytes) Arena {
   }
 
  private:
-  Span* NewSpanIn(SegmentPool& pool, size_t segments, size_t block_bytes, uint8_t size_class)
-      TIDEMARK_REQUIRES(lock_);
+  Span* NewSpanIn(SegmentPool& pool, size_t segments, size_t block_bytes, uint8_t size_class,
+                  Fresh fresh) TIDEMARK_REQUIRES(lock_);
+  Page* FindDirtyPage(const SegmentPool& pool, size_t segments) const TIDEMARK_REQUIRES(lock_);
   Span* NewLargeSpan(size_t block_bytes, size_t alignment, Backing backing)
       TIDEMARK_REQUIRES(lock_);
   bool ReserveSpanRecord() TIDEMARK_REQUIRES(lock_);
   Span* Publish(Page& page, size_t first, size_t segments, size_t block_bytes, uint8_t size_class,
-                bool zeroed) TIDEMARK_REQUIRES(lock_);
+                size_t fresh_bytes) TIDEMARK_REQUIRES(lock_);
   void Unpublish(Span& span) TIDEMARK_REQUIRES(lock_);
-  Page* NewPage(PageType type, size_t bytes, size_t alignment, Backing backing, bool* zeroed)
+  Page* NewPage(PageType type, size_t bytes, size_t alignment, Backing backing, size_t* fresh_bytes)
       TIDEMARK_REQUIRES(lock_);
   void DeletePage(Page& page) TIDEMARK_REQUIRES(lock_);
   void ReleaseEmptyPage(Page& page) TIDEMARK_REQUIRES(lock_);
-  bool TakeSegments(Page& page, size_t first, size_t count) TIDEMARK_REQUIRES(lock_);
+  size_t TakeSegments(Page& page, size_t first, size_t count) TIDEMARK_REQUIRES(lock_);
   void ReturnSegments(Page& page, size_t first, size_t count) TIDEMARK_REQUIRES(lock_);
   void SetDirtySegments(Page& page, uint64_t dirty_segments) TIDEMARK_REQUIRES(lock_);
   void NoteFreshMemory(size_t bytes) TIDEMARK_REQUIRES(lock_);
+  void ExchangeDirtyMemory(size_t fresh_bytes) TIDEMARK_REQUIRES(lock_);
   void ForgetDirtyTail(Page& page) TIDEMARK_REQUIRES(lock_);
   bool ResizeMedium(Span& span, size_t bytes) TIDEMARK_REQUIRES(lock_);
   bool ResizeLarge(Span& span, size_t bytes) TIDEMARK_REQUIRES(lock_);
@@ -100,7 +109,7 @@ class alignas(kCacheLineBytes) Arena {
   Page* next_visited_ TIDEMARK_GUARDED_BY(lock_) = nullptr;  // By ForEachSpanByPage.
   uint32_t next_serial_ TIDEMARK_GUARDED_BY(lock_) = 0;
   size_t dirty_bytes_ TIDEMARK_GUARDED_BY(lock_) = 0;
-  size_t reported_dirty_bytes_ TIDEMARK_GUARDED_BY(lock_) = 0;
+  Relaxed<size_t> reported_dirty_bytes_;
 };
 
 }  // namespace tidemark

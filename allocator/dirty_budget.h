@@ -48,19 +48,34 @@ class DirtyBudget {
     earned_at_.set(now);
   }
 
+  // The heap takes fresh memory although some is dirty, which is then of the wrong shape. Returns
+  // how much of that to purge in exchange, so that the process does not grow. To bound the page
+  // faults, it exchanges no more than the heap's size between two half-lives.
+  size_t ToExchange(size_t fresh_bytes, size_t dirty_bytes, size_t used_bytes) const {
+    const size_t kept = std::max(kExchangeSlack, used_bytes / 64) + earned_.get();
+    return dirty_bytes > kept && exchanged_.get() < used_bytes
+               ? std::min(fresh_bytes, dirty_bytes - kept)
+               : 0;
+  }
+  void OnExchanged(size_t bytes) { exchanged_.add(bytes); }
+
   void Decay(int64_t now) {
     const int64_t half_lives = (now - earned_at_.get()) / kHalfLife;
     if (half_lives <= 0) return;
     earned_.set(earned_.get() >> std::min<int64_t>(half_lives, 63));
+    exchanged_.set(0);
     earned_at_.set(now);
   }
 
   bool purged_recently() const { return recently_purged_.get() != 0; }
 
  private:
+  static constexpr size_t kExchangeSlack = 512 * kKiB;
+
   Relaxed<size_t> floor_{kFloorBytes};
   Relaxed<size_t> earned_;
   Relaxed<size_t> recently_purged_;
+  Relaxed<size_t> exchanged_;
   Relaxed<int64_t> purged_at_;
   Relaxed<int64_t> earned_at_;
 };

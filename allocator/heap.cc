@@ -13,6 +13,17 @@ namespace {
 // by hand beats faulting in again.
 constexpr size_t kPageTableWorkBytes = 32 * kMiB;
 
+// Gives huge pages to about `bytes` of a large block. Its last granule gets one only if little of
+// that is wasted.
+void AdviseHugeStart(const Span& span, size_t bytes) {
+  const Range block = span.grid.blocks(), memory = MemoryOf(span);
+  const bool wastes_little = memory.end - block.end <= block.size() / 8;
+  const uintptr_t end = bytes >= block.size() && wastes_little
+                            ? memory.end
+                            : AlignDown(block.start + std::min(bytes, block.size()), kGranuleBytes);
+  os::AdviseHugePages({block.start, end}, true);
+}
+
 }  // namespace
 
 void ZeroBigBlock(const Span& span) {
@@ -26,30 +37,29 @@ void ZeroBigBlock(const Span& span) {
 
 // The top bit keeps a tag from being zero, and bit 47 keeps it from looking like an address.
 Heap::Heap(size_t window_bytes)
-    : pages_(window_bytes), secret_(os::RandomWord() | BitAt(63) | BitAt(47)) {}
+    : pages_(window_bytes), secret_(os::RandomWord() | BitAt(63) | BitAt(47)) {
+  pages_.exchanges_dirty_memory = true;
+}
 
 ThreadHeap* Heap::AcquireThreadHeap() {
   Locked locked(lock_);
-  for (ThreadHeap** link = &idle_heaps_; *link != nullptr; link = &(*link)->next_idle_) {
-    ThreadHeap::Use expected = ThreadHeap::Use::kIdle;
-    if ((*link)->use_.compare_exchange_strong(expected, ThreadHeap::Use::kOwned)) {
-      return std::exchange(*link, (*link)->next_idle_);
-    }
-  }
-  return pages_.metadata.New<ThreadHeap>(*this, secret_);
+  if (idle_heaps_ != nullptr) return std::exchange(idle_heaps_, idle_heaps_->next_idle_);
+  auto* thread = pages_.metadata.New<ThreadHeap>(*this, secret_,
+                                                 visit_locks_[heaps_made_++ % visit_locks_.size()]);
+  if (thread == nullptr) return nullptr;
+  thread->next_ = first_heap_;
+  return first_heap_ = thread;
 }
 
 void Heap::ReleaseThreadHeap(ThreadHeap& thread) {
   thread.Flush();
-  thread.use_.store(ThreadHeap::Use::kIdle);
-  thread.DrainWhileIdle();
   Locked locked(lock_);
   thread.next_idle_ = std::exchange(idle_heaps_, &thread);
 }
 
 void* Heap::Allocate(ThreadHeap& thread, size_t bytes, size_t alignment) {
   if (FitsSmallPage(bytes, alignment)) return thread.Allocate(AlignedClassFor(bytes, alignment));
-  const Span* span = NewBigSpan(thread, bytes, alignment, Backing::kDenseInside);
+  const Span* span = NewBigBlock(thread, bytes, alignment);
   return span != nullptr ? At(span->grid.start) : nullptr;
 }
 
@@ -58,49 +68,56 @@ void* Heap::AllocateZeroed(ThreadHeap& thread, size_t bytes) {
     void* block = thread.Allocate(ClassFor(bytes));
     return block != nullptr ? std::memset(block, 0, bytes) : nullptr;
   }
-  // A calloc of more than 128 MiB is usually a sparse table, which huge pages would bloat.
-  const Backing backing =
-      bytes > 4 * kPageTableWorkBytes ? Backing::kSparse : Backing::kDenseInside;
-  const Span* span = NewBigSpan(thread, bytes, kMinAlignment, backing);
+  const Span* span = NewBigBlock(thread, bytes, kMinAlignment);
   if (span == nullptr) return nullptr;
   ZeroBigBlock(*span);
   return At(span->grid.start);
 }
 
 void Heap::Free(ThreadHeap* thread, Span& span, void* block) {
-  if (!span.has_class()) {
-    if (AddressOf(block) != span.grid.start) {
-      os::Fatal("free of a pointer into a block", AddressOf(block));
-    }
-    Release(span);
-  } else if (thread == nullptr) {
-    ThreadHeap::FreeUnbatched(span, block);
-  } else if (span.owner == thread) {
-    thread->FreeLocal(span, block);
-  } else {
-    thread->FreeRemote(span, block);
-  }
+  if (span.has_class())
+    return thread != nullptr ? thread->Free(span, block) : ThreadHeap::FreeUnbatched(span, block);
+  if (AddressOf(block) != span.grid.start)
+    os::Fatal("free of a pointer into a block", AddressOf(block));
+  if (span.carved.get() == 0) os::Fatal("double free", AddressOf(block));
+  if (thread != nullptr) thread->evidence_.BeforeFree(span.grid.blocks());
+  if (thread == nullptr || !MayKeepBigSpans() || !thread->KeepBig(span)) Release(span);
 }
 
 void* Heap::Reallocate(ThreadHeap& thread, Span& span, void* block, size_t live_bytes,
                        size_t bytes) {
   if (ResizeInPlace(span, bytes)) return block;
-  void* moved = nullptr;
-  if (bytes <= kMaxSmallBlock) {
-    moved = thread.Allocate(ClassFor(bytes));
-  } else if (const Span* target = NewBigSpan(thread, bytes, kMinAlignment, Backing::kDense)) {
-    moved = At(target->grid.start);
-    if (live_bytes >= kPageTableWorkBytes && bytes > span.grid.block_bytes) {
-      Arena& arena = *span.page->arena;
-      Locked locked(arena.lock());
-      arena.MoveAndRelease(span, target->grid.start);
-      return moved;
-    }
-  }
+  if (bytes > kMaxSmallBlock) return ReallocateToBig(thread, span, block, live_bytes, bytes);
+  void* moved = thread.Allocate(ClassFor(bytes));
   if (moved == nullptr) return bytes <= span.grid.block_bytes ? block : nullptr;
   std::memcpy(moved, block, std::min(live_bytes, bytes));
   Free(&thread, span, block);
   return moved;
+}
+
+void* Heap::ReallocateToBig(ThreadHeap& thread, Span& span, void* block, size_t live_bytes,
+                            size_t bytes) {
+  const Span* target = NewBigSpan(thread, bytes, kMinAlignment);
+  if (target == nullptr) return bytes <= span.grid.block_bytes ? block : nullptr;
+  const bool is_large = span.page->type == PageType::kLarge;
+  const bool may_be_huge = target->page->type == PageType::kLarge && target->has_fresh_memory;
+  const bool filled =
+      !may_be_huge || (live_bytes >= kGranuleBytes / 2 &&
+                       FillEvidence::IsFilled(Range::Sized(AddressOf(block), live_bytes)));
+  if (may_be_huge)
+    AdviseHugeStart(*target, filled     ? 2 * live_bytes
+                             : is_large ? 0
+                                        : thread.evidence_.BetOn(target->grid.blocks()));
+  // A copy would also make the untouched part of a sparse block resident.
+  if (is_large && bytes > span.grid.block_bytes && (live_bytes >= kPageTableWorkBytes || !filled)) {
+    Arena& arena = *span.page->arena;
+    Locked locked(arena.lock());
+    arena.MoveAndRelease(span, target->grid.start);
+  } else {
+    std::memcpy(At(target->grid.start), block, std::min(live_bytes, bytes));
+    Free(&thread, span, block);
+  }
+  return At(target->grid.start);
 }
 
 bool Heap::ResizeInPlace(Span& span, size_t bytes) {
@@ -110,16 +127,29 @@ bool Heap::ResizeInPlace(Span& span, size_t bytes) {
     return false;
   }
   if (bytes <= block_bytes && block_bytes - bytes < kBigBlockStep) return true;
+  const size_t old_memory_bytes = MemoryOf(span).size();
   Arena& arena = *span.page->arena;
-  Locked locked(arena.lock());
-  if (!arena.Resize(span, bytes)) return false;
-  arena.Trim();
+  if (Locked locked(arena.lock()); arena.Resize(span, bytes)) {
+    arena.Trim();
+  } else {
+    return false;
+  }
+  // The block's recent end tells whether its new end will be filled.
+  const uintptr_t old_end = span.grid.start + block_bytes;
+  if (span.page->type == PageType::kLarge && MemoryOf(span).size() > old_memory_bytes &&
+      FillEvidence::IsFilled({old_end - block_bytes / 2, old_end}))
+    os::AdviseHugePages(
+        Range::Sized(span.grid.start + old_memory_bytes, AlignDown(block_bytes, kGranuleBytes))
+            .Intersect(MemoryOf(span)),
+        true);
   return true;
 }
 
 size_t Heap::Trim(ThreadHeap* thread) {
   if (thread != nullptr) thread->Flush();
   size_t purged = 0;
+  for (ThreadHeap* each = first_heap_; each != nullptr; each = each->next_)
+    purged += each->TrimAsVisitor();
   ForEachArena([&](Arena& arena) {
     Locked locked(arena.lock());
     purged += arena.PurgeSegments(SIZE_MAX);
@@ -130,10 +160,10 @@ size_t Heap::Trim(ThreadHeap* thread) {
 Heap::Usage Heap::Measure() {
   Usage usage;
   ForEachSpan([&](Span& span) {
-    const size_t blocks = span.has_class() ? span.UsedAsSeenFromAfar() : 1;
+    const size_t blocks = span.has_class() ? span.UsedAsSeenFromAfar() : span.carved.get();
     usage.span_bytes += span.carved.get() * span.grid.block_bytes;
     usage.allocated_bytes += blocks * span.grid.block_bytes;
-    if (span.page->type != PageType::kLarge) return;
+    if (span.page->type != PageType::kLarge || blocks == 0) return;
     usage.large_bytes += span.grid.block_bytes;
     ++usage.large_blocks;
   });
@@ -173,13 +203,16 @@ void Heap::HoldSpans(bool hold) {
 }
 
 void Heap::ForEachArenaLock(LockVisitor visit) {
+  for (Lock& lock : visit_locks_) visit(lock);
   visit(lock_);
   ForEachArena([&](Arena& arena) { visit(arena.lock()); });
 }
 
 Arena& Heap::NextArena() {
   Locked locked(lock_);
-  std::atomic<Arena*>& slot = arenas_[arenas_given_++ % kMaxArenas];
+  // The first busy thread stays where it is, and goes on using the free memory there.
+  if (arenas_given_++ == 0) return shared_arena_;
+  std::atomic<Arena*>& slot = arenas_[arenas_given_ % kMaxArenas];
   // Sequentially consistent: ForEachArena reads the slots without the lock, and must not see an
   // arena that is half constructed.
   if (slot == nullptr && !Lock::ThreadHoldsAll()) slot = pages_.metadata.New<Arena>(pages_);
@@ -193,14 +226,15 @@ void Heap::ForEachArena(absl::FunctionRef<void(Arena&)> visit) {
   }
 }
 
-Span* Heap::NewSpan(ThreadHeap* thread, Arena& arena, absl::FunctionRef<Span*(Arena&)> create) {
+Span* Heap::NewSpan(ThreadHeap& thread, Arena& arena, absl::FunctionRef<Span*(Arena&)> create) {
   const auto create_in = [&](Arena& candidate) {
     Locked locked(candidate.lock());
     return create(candidate);
   };
   Span* span = create_in(arena);
   if (span != nullptr) return span;
-  thread->Flush();
+  thread.Flush();
+  for (ThreadHeap* each = first_heap_; each != nullptr; each = each->next_) each->SweepAsVisitor();
   pages_.space.UnmapAllFree();
   ForEachArena([&](Arena& other) {
     if (span == nullptr) span = create_in(other);
@@ -208,12 +242,33 @@ Span* Heap::NewSpan(ThreadHeap* thread, Arena& arena, absl::FunctionRef<Span*(Ar
   return span;
 }
 
-Span* Heap::NewBigSpan(ThreadHeap& thread, size_t bytes, size_t alignment, Backing backing) {
+Span* Heap::NewBigSpan(ThreadHeap& thread, size_t bytes, size_t alignment) {
   if (bytes > kMaxBlock) return nullptr;
-  return NewSpan(&thread, thread.ArenaFor(bytes), [&](Arena& arena) {
+  return NewSpan(thread, thread.ArenaFor(bytes), [&](Arena& arena) {
     arena.lock().AssertHeld();
-    return arena.NewBigSpan(bytes, alignment, backing);
+    return arena.NewBigSpan(bytes, alignment, Backing::kSparse);
   });
+}
+
+Span* Heap::NewBigBlock(ThreadHeap& thread, size_t bytes, size_t alignment) {
+  const ThreadHeap::Claim claim(thread);
+  if (thread.spares_.is_eager() && bytes <= SpareSpans::kMaxBigBytes &&
+      alignment == kMinAlignment && MayKeepBigSpans()) {
+    bytes = SpareSpans::RoundUpBig(bytes);
+    if (Span* spare = thread.spares_.Take(SpareSpans::KindOfBig(bytes))) {
+      spare->carved.set(1);
+      return spare;
+    }
+  }
+  Span* span = NewBigSpan(thread, bytes, alignment);
+  if (span == nullptr) return nullptr;
+  thread.spares_.NoteTrip(span->has_fresh_memory);
+  if (!span->has_fresh_memory) return span;
+  if (span->page->type == PageType::kLarge)
+    AdviseHugeStart(*span, thread.evidence_.BetOn(span->grid.blocks()));
+  thread.RetireHoardingCurrents();
+  thread.VisitNextIfAsleep();
+  return span;
 }
 
 void Heap::Release(Span& span) {
@@ -226,10 +281,12 @@ void Heap::Release(Span& span) {
   }
   // Any remaining excess is in other arenas, whose threads may never free again to trim them.
   if (pages_.ExcessDirtyBytes() == 0) return;
+  Arena* dirtiest = &home;
   ForEachArena([&](Arena& arena) {
-    Locked locked(arena.lock());
-    arena.Trim();
+    if (arena.reported_dirty_bytes() > dirtiest->reported_dirty_bytes()) dirtiest = &arena;
   });
+  Locked locked(dirtiest->lock());
+  dirtiest->Trim();
 }
 
 }  // namespace tidemark

@@ -15,9 +15,9 @@
 
 namespace tidemark {
 
-// The malloc heap. Small blocks (up to 256 KiB) come from the calling thread's ThreadHeap without a
-// lock. Spans, and "big" blocks that have a span to themselves, come from arenas. A ThreadHeap
-// argument must be the calling thread's.
+// The malloc heap. Small blocks (up to 256 KiB) come from the calling thread's ThreadHeap. Spans,
+// and "big" blocks that have a span to themselves, come from arenas. A ThreadHeap argument must be
+// the calling thread's.
 class Heap {
  public:
   struct Usage {
@@ -46,16 +46,18 @@ class Heap {
 
   bool ResizeInPlace(Span& span, size_t bytes);
 
-  // Returns as much free memory as possible to the kernel. The result is the bytes purged.
+  // Returns as much of all threads' free memory as possible to the kernel. The result is the bytes
+  // purged.
   size_t Trim(ThreadHeap* thread);
 
   Span* SpanOf(const void* block) const { return pages_.table.Find(AddressOf(block)); }
-  // What the second word of the block at `address` holds if, and only if, it is free.
+  // What the second word of the block at `address` holds if it is free and not dormant.
   uintptr_t FreeTagFor(uintptr_t address) const { return address ^ secret_; }
   bool IsAllocated(const Span& span, size_t index) const {
     const uintptr_t block = span.grid.Block(index).start;
     return index < span.carved.get() &&
-           (!span.has_class() || At<FreeBlock>(block)->tag != FreeTagFor(block));
+           (!span.has_class() || (!span.DormantAsSeenFromAfar().Has(block - span.grid.start) &&
+                                  At<FreeBlock>(block)->tag != FreeTagFor(block)));
   }
 
   Usage Measure();
@@ -79,18 +81,34 @@ class Heap {
   Arena& NextArena();
   void ForEachArena(absl::FunctionRef<void(Arena&)> visit);
   // Calls `create` with the arena locked. If that fails, frees what it can and tries every arena.
-  Span* NewSpan(ThreadHeap* thread, Arena& arena, absl::FunctionRef<Span*(Arena&)> create);
-  Span* NewBigSpan(ThreadHeap& thread, size_t bytes, size_t alignment, Backing backing);
+  Span* NewSpan(ThreadHeap& thread, Arena& arena, absl::FunctionRef<Span*(Arena&)> create);
+  Span* NewBigSpan(ThreadHeap& thread, size_t bytes, size_t alignment);
+  Span* NewBigBlock(ThreadHeap& thread, size_t bytes, size_t alignment);
+  void* ReallocateToBig(ThreadHeap& thread, Span& span, void* block, size_t live_bytes,
+                        size_t bytes);
+  // Leak scans tell blocks apart by their spans, and guards are removed when a span is released.
+  bool MayKeepBigSpans() const {
+    return !pages_.counts_span_bytes && !os::restrictions.guard_regions.get();
+  }
+  void NoteLender(size_t size_class, ThreadHeap* lender) {
+    if (lenders_[size_class] != lender) lenders_[size_class] = lender;
+  }
   void Release(Span& span);
 
   PageHeap pages_;
   const uintptr_t secret_;
   Arena shared_arena_{pages_};
+  // Sequentially consistent, both, so that a visitor cannot see a half-constructed heap.
+  std::atomic<ThreadHeap*> first_heap_ = nullptr;
+  // For each size class, a heap that has lately had free blocks to lend.
+  alignas(kCacheLineBytes) std::array<std::atomic<ThreadHeap*>, kClassCount> lenders_{};
+  std::array<Lock, 16> visit_locks_;  // Heaps are dealt to them in turn.
 
   Lock lock_;  // Also held while adding an arena.
   ThreadHeap* idle_heaps_ TIDEMARK_GUARDED_BY(lock_) = nullptr;
   std::array<std::atomic<Arena*>, kMaxArenas> arenas_{};
   size_t arenas_given_ TIDEMARK_GUARDED_BY(lock_) = 0;
+  size_t heaps_made_ TIDEMARK_GUARDED_BY(lock_) = 0;
   Usage last_usage_ TIDEMARK_GUARDED_BY(lock_);
   int64_t last_usage_until_ TIDEMARK_GUARDED_BY(lock_) = 0;
 };

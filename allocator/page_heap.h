@@ -54,6 +54,7 @@ struct PageHeap {
   alignas(kCacheLineBytes) MetadataArena metadata;
   AddressSpace space;
   DirtyBudget budget;
+  bool exchanges_dirty_memory = false;  // See DirtyBudget::ToExchange.
   // The sum over all arenas. Each may have up to 1 MiB more that it has not reported.
   Relaxed<size_t> dirty_segment_bytes;
   // The bytes of all spans' blocks, allocated or not. Counting must begin before the first span.

@@ -14,71 +14,69 @@
 
 namespace tidemark {
 
-// A chain of free blocks of one span. It packs into one word, so that it can be swapped atomically.
-struct RemoteBatch {
-  static RemoteBatch Unpack(const Span& span, uint64_t word) {
-    const auto block = [&](int shift) {
-      return At<FreeBlock>(span.grid.start + static_cast<uint16_t>(word >> shift) * kMinAlignment);
-    };
-    return {block(0), block(16), static_cast<int32_t>(word >> 32)};
-  }
+// A chain within one span packs into a word, so that it can be swapped atomically.
+inline uint64_t Pack(Chain chain, const Span& span) {
+  const auto offset = [&](const FreeBlock* block) {
+    return (AddressOf(block) - span.grid.start) / kMinAlignment;
+  };
+  return offset(chain.first) | offset(chain.last) << 16 | static_cast<uint64_t>(chain.count) << 32;
+}
 
-  uint64_t Pack(const Span& span) const {
-    const auto offset = [&](const FreeBlock* block) {
-      return (AddressOf(block) - span.grid.start) / kMinAlignment;
-    };
-    return offset(first) | offset(last) << 16 | static_cast<uint64_t>(count) << 32;
-  }
-
-  FreeBlock* first = nullptr;
-  FreeBlock* last = nullptr;
-  int32_t count = 0;
-};
+inline Chain Unpack(uint64_t word, const Span& span) {
+  const auto block = [&](int shift) {
+    return At<FreeBlock>(span.grid.start + static_cast<uint16_t>(word >> shift) * kMinAlignment);
+  };
+  return {block(0), block(16), static_cast<int32_t>(word >> 32)};
+}
 
 // The spans of one owner that have a batch waiting.
 class alignas(kCacheLineBytes) Inbox {
  public:
-  // Returns true if this call added the span to the inbox. The owner may already have released the
-  // span by the time this returns.
-  bool Deliver(Span& span, RemoteBatch batch) {
+  // If this call adds the span to the inbox, returns about how many segments the spans there have,
+  // and otherwise zero. The owner may already have released the span by the time this returns.
+  size_t Deliver(Span& span, Chain batch) {
     // Relaxed: the exchange below validates the value, and the blocks that it names are not read.
     uint64_t earlier = span.remote_batch.load(std::memory_order_relaxed);
-    RemoteBatch joined;
+    Chain joined;
     do {
-      const RemoteBatch waiting = RemoteBatch::Unpack(span, earlier);
+      const Chain waiting = Unpack(earlier, span);
       batch.last->next = earlier != 0 ? waiting.first : nullptr;
       joined = {batch.first, earlier != 0 ? waiting.last : batch.last, batch.count + waiting.count};
       // Release: the owner must see the blocks' links. Acquire: the owner's read of next_in_inbox
       // must precede our write to it below.
-    } while (!span.remote_batch.compare_exchange_weak(earlier, joined.Pack(span),
+    } while (!span.remote_batch.compare_exchange_weak(earlier, Pack(joined, span),
                                                       std::memory_order_acq_rel));
-    if (earlier != 0) return false;
-    // Sequentially consistent, like `empty`: either a heap that goes idle sees this span, or the
-    // caller then sees that the heap is idle.
+    if (earlier != 0) return 0;
+    const size_t segments = segments_.get() + span.segments;
+    segments_.set(segments);
+    // Sequentially consistent: whoever drains the inbox must see `next_in_inbox`.
     span.next_in_inbox = first_.load();
     while (!first_.compare_exchange_weak(span.next_in_inbox, &span)) {
     }
-    return true;
+    return segments;
   }
 
   bool empty() const { return first_.load() == nullptr; }
 
-  // Calls receive(span, batch). Owner only.
+  // Calls receive(span, batch). Only for the thread that has claimed the heap, or visits it.
   template <typename Receive>
   void Drain(Receive receive) {
+    if (empty()) return;
+    segments_.set(0);
     // Acquire: must see the next_in_inbox that Deliver wrote in each span.
     for (Span* span = first_.exchange(nullptr, std::memory_order_acquire); span != nullptr;) {
       Span* next = span->next_in_inbox;
       // Acquire: must see the blocks' links. Release: the read of next_in_inbox must precede the
       // next Deliver's write to it.
       const uint64_t word = span->remote_batch.exchange(0, std::memory_order_acq_rel);
-      receive(*span, RemoteBatch::Unpack(*span, word));
+      receive(*span, Unpack(word, *span));
       span = next;
     }
   }
 
  private:
   std::atomic<Span*> first_ = nullptr;
+  Relaxed<size_t> segments_;
 };
 
 // Gathers one thread's frees of other threads' blocks into a batch for each span. It holds back at
@@ -115,7 +113,7 @@ class Outbox {
 
   struct Slot {
     Span* span = nullptr;
-    RemoteBatch batch;
+    Chain batch;
     size_t bytes = 0;
   };
 

@@ -30,6 +30,11 @@ class SegmentPool {
     return fitting == 0 ? nullptr : bins_[segments - 1 + std::countr_zero(fitting)].first();
   }
 
+  // Whether there is room that begins with a dirty segment.
+  static bool HasDirtyRoom(const Page& page, size_t segments) {
+    return (RunStarts(page.free_segments, segments) & page.dirty_segments) != 0;
+  }
+
   // Prefers dirty segments, which cost no page faults.
   static size_t ChooseSegments(const Page& page, size_t segments) {
     const uint64_t starts = RunStarts(page.free_segments, segments);

@@ -21,6 +21,8 @@ inline constexpr size_t kMaxSegmentsPerSpan = 16;
 struct SizeClass {
   uint32_t block_bytes;
   uint32_t segments;  // In each span.
+  // A block is taken as a guest only while the free list is shorter than this.
+  int32_t guest_limit;
 };
 
 // The fewest segments that waste little, and that hold enough blocks to keep refills rare.
@@ -39,7 +41,10 @@ inline constexpr std::array<SizeClass, kClassCount> kSizeClasses = [] {
   uint32_t bytes = 0;
   for (SizeClass& size_class : classes) {
     bytes += std::max<uint32_t>(kMinAlignment, std::bit_floor(bytes) / 8);
-    size_class = {bytes, SegmentsForBlocksOf(bytes)};
+    size_class = {
+        bytes, SegmentsForBlocksOf(bytes),
+        std::clamp(static_cast<int32_t>((bytes <= kMaxTinyBlock ? 32 : 128) * kKiB / bytes), 2,
+                   128)};
   }
   return classes;
 }();
@@ -59,6 +64,8 @@ inline constexpr auto kClassByStep = [] {
 constexpr size_t TinyClassFor(size_t bytes) {
   return kClassByStep<16, kMaxTinyBlock>[(bytes + 15) / 16];
 }
+
+inline constexpr size_t kTinyClassCount = TinyClassFor(kMaxTinyBlock) + 1;
 
 // `bytes` is at most kMaxSmallBlock.
 constexpr size_t ClassFor(size_t bytes) {

@@ -1,6 +1,7 @@
 #ifndef TIDEMARK_ALLOCATOR_SPAN_H_
 #define TIDEMARK_ALLOCATOR_SPAN_H_
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -21,6 +22,42 @@ struct Page;
 struct FreeBlock {
   FreeBlock* next;
   uintptr_t tag;
+};
+
+// Free blocks, linked through their first words. The link of `last` means nothing.
+struct Chain {
+  // Walks a list that ends in null.
+  static Chain From(FreeBlock* first) {
+    Chain chain{first, nullptr, 0};
+    for (FreeBlock* block = first; block != nullptr; block = block->next, ++chain.count)
+      chain.last = block;
+    return chain;
+  }
+
+  void Push(FreeBlock* block) { Prepend({block, block, 1}); }
+  void Prepend(Chain other) {
+    if (other.count == 0) return;
+    other.last->next = first;
+    *this = {other.first, count != 0 ? last : other.last, count + other.count};
+  }
+
+  FreeBlock* first = nullptr;
+  FreeBlock* last = nullptr;
+  int32_t count = 0;
+};
+
+// The parts of a span that malloc_trim has returned to the kernel, in units of 4 KiB. A block that
+// starts in one is *dormant*: it is free, but on no list, and its tag is gone.
+struct DormantUnits {
+  static constexpr size_t kBytes = 4 * kKiB;
+
+  bool Has(size_t offset) const {
+    const size_t unit = offset / kBytes;
+    return (words[unit / 64 % 2] >> unit % 64 & 1) != 0;
+  }
+  bool any() const { return (words[0] | words[1]) != 0; }
+
+  std::array<uint64_t, 2> words{};
 };
 
 // The layout of a span: `capacity` blocks of equal size from `start` on. To find a block from an
@@ -54,20 +91,27 @@ struct BlockGrid {
 
 // A run of segments with blocks of one size and one owner.
 struct alignas(kCacheLineBytes) Span {
-  enum class State : uint8_t { kCurrent, kPartial, kFull };
+  // Which of its owner's lists it is in.
+  enum class Place : uint8_t { kNone, kPartial, kOffered, kLent };
   static constexpr uint8_t kNoClass = 255;  // One block, in a medium or large page.
 
-  // Blocks that are allocated, or freed by other threads and not yet back.
+  // Blocks that are not in `free_list`, dormant or uncarved. Guests in that list count against it.
   int32_t used() const { return countdown + countdown_bias; }
   // For statistics on other threads. Approximate: the owner may be halfway through an update.
   [[gnu::no_sanitize_thread]] size_t UsedAsSeenFromAfar() const {
-    const auto waiting = static_cast<int32_t>(remote_batch >> 32);
+    const auto waiting = static_cast<int32_t>(remote_batch >> 32) + parked.count;
     return std::min<size_t>(std::max(countdown + countdown_bias - waiting, 0), grid.capacity);
+  }
+  // Exact only while the block stays allocated or free, which is all that its users need.
+  [[gnu::no_sanitize_thread]] DormantUnits DormantAsSeenFromAfar() const {
+    return {{dormant.words[0], dormant.words[1]}};
   }
   bool has_class() const { return size_class != kNoClass; }
 
   // Every free reads this first cache line. It seldom changes, so other threads keep it cached.
-  Relaxed<ThreadHeap*> fast_owner;  // `owner`, or null to send every free down the slow path.
+  // `fast_owner` is `owner` if the blocks are tiny, or else ThreadHeap::NotFast(). Null makes every
+  // free take the slowest path, where higher layers hear of it.
+  Relaxed<ThreadHeap*> fast_owner;
   BlockGrid grid;
   ThreadHeap* owner = nullptr;
   Page* page = nullptr;
@@ -75,23 +119,31 @@ struct alignas(kCacheLineBytes) Span {
   uint8_t first_segment = 0;
   uint8_t segments = 0;
   uint8_t size_class = kNoClass;
-  bool zeroed = false;  // The memory was all zeros when the span was created.
+  bool zeroed =
+      false;  // The OS pages past the carved blocks are untouched; for a big span, all were.
 
-  // The second cache line. Only the owner writes the fields from here to `links`.
+  // The second cache line. ThreadHeap says who may write the fields from here to `links`.
   alignas(kCacheLineBytes) FreeBlock* free_list = nullptr;
-  int32_t countdown = 0;  // Frees left until `state` changes, so that free needs only one test.
+  int32_t countdown = 0;  // Frees left until it changes place, so that free needs only one test.
   int32_t countdown_bias = 0;
   Relaxed<uint32_t> carved;  // Blocks from this index on have never been handed out.
-  State state = State::kCurrent;
+  Place place = Place::kNone;
+  bool is_current = false;
+  bool has_guests = false;
+  bool has_fresh_memory = false;  // Some of it was not resident when the span was created.
   ListLinks<Span> links;
 
-  // Blocks that other threads freed, as a packed RemoteBatch, and the link in the owner's inbox.
+  // Blocks that other threads freed, as a packed Chain, and the link in the owner's inbox.
   std::atomic<uint64_t> remote_batch = 0;
   Span* next_in_inbox = nullptr;
   // Owned by a higher layer: the collector's record of the span, or a leak scan's suspects.
   std::atomic<void*> extension = nullptr;
+
+  // The third cache line, which only visits and what follows them use.
+  alignas(kCacheLineBytes) Chain parked;  // Free blocks that a visitor has gathered.
+  DormantUnits dormant;
 };
-static_assert(sizeof(Span) == 2 * kCacheLineBytes);
+static_assert(sizeof(Span) == 3 * kCacheLineBytes);
 
 }  // namespace tidemark
 

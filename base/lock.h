@@ -30,6 +30,13 @@ class ABSL_LOCKABLE Lock {
     }
   }
 
+  bool TryAcquire() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
+    CriticalSection::Enter();
+    if (TryTake()) return true;
+    CriticalSection::Leave();
+    return false;
+  }
+
   // When fork is called from a signal handler, the interrupted code may hold this lock, or one that
   // this lock's holder is waiting for. The first case re-enters; the second would deadlock, so this
   // returns false at the deadline.

@@ -122,13 +122,18 @@ bool Unmap(Range range) { return Call(SYS_munmap, range.start, range.size()) == 
 void Purge(Range range) {
   Range pages = range.Inward(PageBytes());
   // madvise rounds the length up to the kernel's page size, which under an emulator can exceed
-  // PageBytes(), and would then zero memory past the end. It rejects a misaligned start, so never
-  // pass a start that is more aligned than the end.
+  // PageBytes(), and would then zero memory past the end. It rejects a misaligned start. So until
+  // it has accepted an odd page, never pass a start that is more aligned than the end.
   constexpr size_t kLargestPageBytes = 64 * kKiB;
-  if (std::countr_zero(pages.start | kLargestPageBytes) > std::countr_zero(pages.end))
+  static constinit Relaxed<bool> page_size_is_true;
+  if (!page_size_is_true.get() &&
+      std::countr_zero(pages.start | kLargestPageBytes) > std::countr_zero(pages.end))
     pages.start += PageBytes();
-  if (pages.empty() || Call(SYS_madvise, pages.start, pages.size(), MADV_DONTNEED) != 0)
+  if (pages.empty() || Call(SYS_madvise, pages.start, pages.size(), MADV_DONTNEED) != 0) {
     pages = {range.end, range.end};
+  } else if ((pages.start & PageBytes()) != 0 && !page_size_is_true.get()) {
+    page_size_is_true.set(true);
+  }
   std::memset(At(range.start), 0, pages.start - range.start);
   std::memset(At(pages.end), 0, range.end - pages.end);
 }
@@ -152,6 +157,13 @@ bool IsReadable(Range range) {
     if (!IsReadable(at)) return false;
   }
   return true;
+}
+
+// A futex wait compares the word first. Unlike mincore, it is a call that glibc's malloc makes too.
+bool IsNonzero(uintptr_t address) {
+  const timespec long_ago{};
+  return Call(SYS_futex, address, FUTEX_WAIT_BITSET_PRIVATE, 0, &long_ago, nullptr,
+              FUTEX_BITSET_MATCH_ANY) == -EAGAIN;
 }
 
 void AdviseHugePages(Range range, bool huge) {

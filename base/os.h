@@ -94,6 +94,8 @@ void Purge(Range range);
 // Removes any guard regions that the host installed in `range`, before the memory is reused.
 void RemoveGuards(Range range);
 bool IsReadable(uintptr_t word);
+// Whether the four bytes there can be read, and are not all zero.
+bool IsNonzero(uintptr_t address);
 // Makes one system call for each OS page.
 bool IsReadable(Range range);
 void AdviseHugePages(Range range, bool huge);

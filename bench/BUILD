@@ -25,14 +25,21 @@ cc_library(
 )
 
 MALLOC_PROGRAMS = {
+    "bare_pairs": "synthetic",
     "containers": "synthetic",
     "control": "collector",
+    "footprint": "synthetic",
     "large_buffers": "synthetic",
     "malloc_pairs": "synthetic",
+    "many_threads": "synthetic",
     "mixed_sizes": "synthetic",
+    "phases": "synthetic",
     "producer_consumer": "synthetic",
+    "random_frees": "synthetic",
     "read_bandwidth": "synthetic",
     "steady_leak": "leaks",
+    "swapping": "synthetic",
+    "threaded_server": "synthetic",
 }
 
 [
@@ -136,6 +143,7 @@ sh_test(
         "--bin-dir=.",
         "--peers=mimalloc,boehm",
         "malloc",
+        "footprint",
         "collector",
         "young",
         "marking",

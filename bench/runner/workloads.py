@@ -10,8 +10,9 @@ from runner.rounds import Job
 from runner.settings import Settings
 
 SCRIPTS = Path(__file__).absolute().parent.parent / "workloads"
-REAL_PROGRAMS = ["lua", "python", "python_deep", "perl", "sqlite", "jq", "redis"]
-SYNTHETIC = ["containers", "mixed_sizes", "producer_consumer", "large_buffers"]
+REAL_PROGRAMS = ["lua", "python", "python_deep", "perl", "sqlite", "jq", "redis", "compiler"]
+SYNTHETIC = ["containers", "mixed_sizes", "random_frees", "phases", "large_buffers", "bare_pairs",
+             "producer_consumer", "swapping", "threaded_server"]
 
 # At this scale each workload takes about half a second under glibc.
 FULL_SCALE = 100
@@ -27,6 +28,8 @@ def _command(workload: str, scale: str, settings: Settings) -> Command:
         "python_deep": Command(["python3", "-S", f"{SCRIPTS}/compiler.py", scale],
                                {"PYTHONMALLOC": "malloc"}),
         "perl": Command(["perl", f"{SCRIPTS}/access_log.pl", scale]),
+        "compiler": Command(["g++", "-std=c++17", "-O2", "-S", f"-DSCALE={scale}", "-o", "-",
+                             "-xc++", f"{SCRIPTS}/templates.txt"]),
         "sqlite": Command(["sqlite3", "-init", "/dev/null",
                            "-cmd", f".parameter set @scale {scale}",
                            ":memory:", f".read '{SCRIPTS}/orders.sql'"]),
@@ -39,7 +42,7 @@ def _run(workload: str, preload: Preload, settings: Settings) -> Sample:
     if workload == "redis":
         return redis_server.run(preload, SCRIPTS / "redis_commands.lua", scale)
     sample = process.run(preload.apply(_command(workload, scale, settings)))
-    if not sample.output.startswith("checksum "):
+    if workload != "compiler" and not sample.output.startswith("checksum "):
         raise RunFailed(f"printed {sample.output[:200]!r} instead of a checksum")
     return sample
 

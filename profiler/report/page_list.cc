@@ -19,7 +19,7 @@ void ListPages(Heap& malloc_heap, const ManagedHeap* managed, const Ledger& ledg
     pages.back().live_bytes += blocks * span.grid.block_bytes;
   };
   malloc_heap.ForEachSpanByPage([&](const Span& span) {
-    add_span(span, nullptr, span.has_class() ? span.UsedAsSeenFromAfar() : 1);
+    add_span(span, nullptr, span.has_class() ? span.UsedAsSeenFromAfar() : span.carved.get());
   });
   const auto add_shard = [&](Shard& shard) {
     shard.arena().ForEachSpanByPage([&](const Span& span) {

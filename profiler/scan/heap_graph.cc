@@ -67,6 +67,7 @@ void HeapGraph::Add(Span& span, const ManagedSpan* managed) {
                    .managed = managed,
                    .first_block = 0,
                    .memory_bytes = MemoryOf(span).size(),
+                   .dormant = span.DormantAsSeenFromAfar(),
                    .serial = span.serial,
                    .access = IndexedSpan::kGone,
                    .is_leaf = managed != nullptr && managed->shape->kind == Shape::Kind::kLeaf,

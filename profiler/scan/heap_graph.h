@@ -46,6 +46,7 @@ class HeapGraph {
     const ManagedSpan* managed;
     size_t first_block;  // Blocks are numbered through all spans.
     size_t memory_bytes;
+    DormantUnits dormant;
     uint32_t serial;
     Access access;
     bool is_leaf;  // Its blocks are declared to hold no pointers to managed blocks.
@@ -84,6 +85,7 @@ class HeapGraph {
     if (span.access == IndexedSpan::kGone) return false;
     if (span.managed != nullptr) return span.managed->IsAllocated(block.index);
     const uintptr_t start = RangeOf(block).start;
+    if (span.dormant.Has(start - span.grid.start)) return false;
     return span.grid.reciprocal == 0 || WordAt(span, start + offsetof(FreeBlock, tag)) !=
                                             heaps_.process.malloc_heap.FreeTagFor(start);
   }

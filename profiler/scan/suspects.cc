@@ -63,7 +63,8 @@ bool Suspects::IsStillFrom(const Span& span, Change change, const MemoryReader& 
     reader.Copy(Range::Sized(address, kWordBytes), &word);
     return word;
   };
-  return (!span.has_class() ||
+  return !span.DormantAsSeenFromAfar().Has(block.start - span.grid.start) &&
+         (!span.has_class() ||
           word_at(block.start + offsetof(FreeBlock, tag)) != heap_.FreeTagFor(block.start)) &&
          Trailer::Decode(word_at(block.end - kWordBytes), block.size(), sites_).site == change.site;
 }

@@ -144,7 +144,7 @@ void TellProfiler(Runtime& runtime) {
   size_t block_bytes = 0;
   if (bytes <= kMaxTinyBlock - Trailer::kBytes && call.alignment == kMinAlignment) [[likely]] {
     const size_t size_class = TinyClassFor(bytes + Trailer::kBytes);
-    block = this_thread.heap->TryAllocate(size_class);
+    block = this_thread.heap->TryAllocateTiny(size_class);
     block_bytes = kSizeClasses[size_class].block_bytes;
   }
   const bool is_tiny = block != nullptr;
@@ -280,7 +280,7 @@ void* AllocateSlowly(size_t bytes, size_t alignment, Contents contents, OnFailur
   void* moved = TryAllocate(bytes);
   if (moved == nullptr) return ReallocateSlowly(block, bytes);
   std::memcpy(moved, block, std::min(bytes, span.grid.block_bytes));
-  this_thread.heap->FreeLocal(span, block);
+  this_thread.heap->FreeOwnTiny(span, block);
   return moved;
 }
 
@@ -305,13 +305,10 @@ void* ReallocateSlowly(void* block, size_t bytes) {
   return moved != nullptr ? moved : Failure(ENOMEM);
 }
 
-void FreeSlowly(void* block, Span* span) {
-  if (block == nullptr) return;
+namespace {
+
+[[gnu::noinline]] void FreeAnyBlock(void* block, Span* span) {
   ThreadState& thread = this_thread;
-  if (span != nullptr && span->fast_owner.get() != nullptr && thread.heap != &no_thread_heap)
-      [[likely]] {
-    return thread.heap->FreeRemote(*span, block);
-  }
   Runtime& runtime = Runtime::Existing();
   if (span == nullptr) {
     const ManagedBlock managed = FindManaged(block);
@@ -325,6 +322,16 @@ void FreeSlowly(void* block, Span* span) {
   const CriticalSection critical;
   TellOfFree(runtime, *span, block);
   runtime.heap.Free(heap, *span, block);
+}
+
+}  // namespace
+
+void FreeSlowly(void* block, Span* span) {
+  ThreadHeap* heap = this_thread.heap;
+  if (span != nullptr && span->fast_owner.get() != nullptr && heap != &no_thread_heap) [[likely]] {
+    return heap->Free(*span, block);
+  }
+  if (block != nullptr) FreeAnyBlock(block, span);
 }
 
 size_t UsableSize(const void* block) {

@@ -29,7 +29,7 @@ void FreeSlowly(void* block, Span* span);
                                                 ThreadHeap* heap = this_thread.fast_heap) {
   TIDEMARK_ASSERT(!AllocationBan::Active());
   if (bytes <= kMaxTinyBlock) [[likely]] {
-    return heap->TryAllocate(TinyClassFor(bytes));
+    return heap->TryAllocateTiny(TinyClassFor(bytes));
   }
   return bytes <= kMaxSmallBlock ? heap->TryAllocate(ClassFor(bytes)) : nullptr;
 }
@@ -69,7 +69,7 @@ void FreeSlowly(void* block, Span* span);
   if (span == nullptr || span->fast_owner.get() != heap) [[unlikely]] {
     return FreeSlowly(block, span);
   }
-  heap->FreeLocal(*span, block);
+  heap->FreeOwnTiny(*span, block);
 }
 
 size_t UsableSize(const void* block);

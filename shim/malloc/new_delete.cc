@@ -82,7 +82,7 @@ bool MayNotBeOurMalloc() { return !Runtime::Existing().is_the_malloc.get(); }
   if (span == nullptr || span->fast_owner.get() != heap) [[unlikely]] {
     return MayNotBeOurMalloc() ? std::free(block) : FreeSlowly(block, span);
   }
-  heap->FreeLocal(*span, block);
+  heap->FreeOwnTiny(*span, block);
 }
 
 // new[] ends in a tail call of new, so this is all that tells a report which one the host called.

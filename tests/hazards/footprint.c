@@ -183,6 +183,60 @@ static size_t CountMappings(void) {
   return lines;
 }
 
+SCENARIO(TouchLargeBlocksLittle) {
+  const size_t mappings = CountMappings();
+  static char* blocks[200];
+  for (size_t i = 0; i < COUNT(blocks); ++i) {
+    blocks[i] = i % 2 == 0 ? malloc(8 * MIB) : realloc(malloc(100), 5 * MIB);
+    blocks[i][3 * MIB] = 1;
+  }
+  CHECK_BELOW(CountMappings(), mappings + 20);
+  for (size_t mib = 8; mib < 300; ++mib) {
+    blocks[0] = realloc(blocks[0], (mib + 1) * MIB);
+    blocks[0][mib * MIB] = 1;
+  }
+  CHECK_BELOW(Status("VmHWM"), 32 * MIB);
+}
+
+static void* UseEverySizeAndSleep(UNUSED void* nothing) {
+  for (size_t bytes = 16; bytes <= 256 * KIB; bytes += bytes / 6) free(Filled(bytes, 1));
+  pthread_barrier_wait(&barrier);
+  pthread_barrier_wait(&barrier);
+  return NULL;
+}
+
+SCENARIO(TrimSleepingThreads) {
+  static pthread_t threads[100];
+  pthread_barrier_init(&barrier, NULL, COUNT(threads) + 1);
+  for (size_t i = 0; i < COUNT(threads); ++i) threads[i] = Start(UseEverySizeAndSleep, NULL);
+  pthread_barrier_wait(&barrier);
+  CHECK_BELOW(Status("VmRSS"), 90 * MIB);
+  malloc_trim(0);
+  CHECK_BELOW(Status("VmRSS"), 30 * MIB);
+  pthread_barrier_wait(&barrier);
+  for (size_t i = 0; i < COUNT(threads); ++i) Join(threads[i]);
+}
+
+// A scan must know that the blocks in the returned pages are free, although their tags are gone.
+SCENARIO(TrimInsideSpans) {
+  static void* blocks[100000];
+  for (size_t i = 0; i < COUNT(blocks); ++i) blocks[i] = Filled(600, 'k');
+  for (size_t i = 0; i < COUNT(blocks); ++i) {
+    if (i % 50 == 0) continue;
+    free(blocks[i]);
+    blocks[i] = NULL;
+  }
+  malloc_trim(0);
+  CHECK_BELOW(Status("VmRSS"), 36 * MIB);
+  ExpectCollection();
+  ExpectCollection();
+  for (size_t i = 0; i < COUNT(blocks); ++i) {
+    if (blocks[i] == NULL) blocks[i] = Filled(600, 'k');
+  }
+  ExpectCollection();
+  for (size_t i = 0; i < COUNT(blocks); ++i) CHECK(AllAre(blocks[i], 600, 'k'));
+}
+
 // vm.max_map_count is 65,530 by default, and a mapping for each hole would make 6,000 here.
 SCENARIO(FreeAlternatePages) {
   static const size_t kBlockBytes[] = {4 * KIB, 200 * KIB, 1000 * KIB};

@@ -163,6 +163,15 @@ class UsesHugeBlocks(HazardTest):
     def test_freeing_alternate_pages_makes_few_mappings(self):
         self.check("FreeAlternatePages", [PLAIN])
 
+    def test_large_blocks_that_are_hardly_touched_take_little_memory_and_few_mappings(self):
+        self.check("TouchLargeBlocksLittle", [PLAIN, LEAKS])
+
+    def test_trimming_reaches_sleeping_threads(self):
+        self.check("TrimSleepingThreads", [PLAIN])
+
+    def test_trimming_returns_the_free_pages_inside_spans(self):
+        self.check("TrimInsideSpans", [PLAIN, LEAKS, RECLAIM])
+
 
 class AsksForTheImpossible(HazardTest):
     def test_sizes_and_alignments_end_as_in_glibc(self):

@@ -9,8 +9,11 @@
 #include <map>
 #include <memory>
 #include <random>
+#include <set>
 #include <thread>
 #include <vector>
+
+#include "host/proc/os_pages.h"
 
 namespace tidemark {
 
@@ -36,7 +39,7 @@ TEST(SizeClassTest, EachSizeGetsTheLeastClassThatHoldsIt) {
 }
 
 TEST(SizeClassTest, TheReciprocalFindsEveryBlockAndRefusesItsInside) {
-  for (const auto [block_bytes, segments] : kSizeClasses) {
+  for (const auto [block_bytes, segments, guest_limit] : kSizeClasses) {
     const BlockGrid grid = BlockGrid::Of(Range::Sized(kGiB, segments * kSegmentBytes), block_bytes);
     for (size_t index = 0; index < grid.capacity; ++index) {
       const Range block = grid.Block(index);
@@ -130,6 +133,116 @@ TEST_F(HeapTest, BlocksFreedByOtherThreadsAllComeBack) {
     thread.join();
   for (uint64_t* block : slots) Free(nullptr, block);
   EXPECT_EQ(heap_.Measure().allocated_bytes, 0);
+}
+
+class SleepingOwnerTest : public HeapTest, public testing::WithParamInterface<size_t> {
+ protected:
+  // `thread_` allocates 20 MiB, and is not used again.
+  SleepingOwnerTest() : blocks_(20 * kMiB / GetParam()) {
+    for (void*& block : blocks_)
+      block = std::memset(heap_.Allocate(thread_, GetParam()), 1, GetParam());
+  }
+  size_t SpanBytes() { return heap_.Measure().span_bytes; }
+
+  std::vector<void*> blocks_;
+  ThreadHeap& other_ = *heap_.AcquireThreadHeap();
+};
+INSTANTIATE_TEST_SUITE_P(, SleepingOwnerTest, testing::Values(400, 3000, 40'000));
+
+TEST_P(SleepingOwnerTest, SpansThatOthersEmptyAreReleased) {
+  for (void* block : blocks_) Free(&other_, block);
+  EXPECT_LT(SpanBytes(), 6 * kMiB);
+  heap_.Trim(&other_);
+  EXPECT_LE(SpanBytes(), kSegmentBytes);
+}
+
+TEST_P(SleepingOwnerTest, GapsAreLentWhoeverFreedThem) {
+  ThreadHeap& third = *heap_.AcquireThreadHeap();
+  for (ThreadHeap* freeing : {&thread_, &third}) {
+    const size_t before = SpanBytes();
+    for (size_t i = 0; i < blocks_.size(); i += 2) Free(freeing, blocks_[i]);
+    // A heap is found asleep by a thread that takes fresh memory twice, some time apart.
+    for (int look = 0; look < 12; ++look) {
+      os::Sleep(2 * kMillisecond);
+      heap_.Allocate(other_, kMiB);
+    }
+    const size_t for_looking = SpanBytes() - std::min(before, SpanBytes());
+    for (size_t i = 0; i < blocks_.size(); i += 2) blocks_[i] = heap_.Allocate(other_, GetParam());
+    EXPECT_LT(SpanBytes(), before + for_looking + 5 * kMiB);
+  }
+}
+
+TEST_P(SleepingOwnerTest, TrimmedBlocksStayFreeAndCanBeUsedAgain) {
+  const size_t bytes = GetParam();
+  for (size_t i = 0; i < blocks_.size(); ++i) {
+    if (i % 40 != 0) Free(&thread_, blocks_[i]);
+  }
+  heap_.Trim(&other_);
+  size_t allocated = 0;
+  heap_.ForEachSpan([&](Span& span) {
+    for (size_t i = 0; i < span.grid.capacity; ++i) allocated += heap_.IsAllocated(span, i) ? 1 : 0;
+  });
+  EXPECT_EQ(allocated, DivideUp(blocks_.size(), 40));
+  ProcFiles proc;
+  proc.Open();
+  EXPECT_LT(OsPages(proc).CountResidentBytes(heap_.pages().space.extent()), 9 * kMiB);
+
+  for (size_t i = 0; i < blocks_.size(); ++i) {
+    if (i % 40 != 0)
+      blocks_[i] = std::memset(heap_.Allocate(i % 2 == 0 ? thread_ : other_, bytes), 2, bytes);
+  }
+  EXPECT_EQ(std::set(blocks_.begin(), blocks_.end()).size(), blocks_.size());
+  for (size_t i = 0; i < blocks_.size(); i += 40)
+    ASSERT_EQ(static_cast<char*>(blocks_[i])[bytes - 1], 1);
+}
+
+// The owners free and allocate all the while, so visits meet frees that are half done.
+TEST_F(HeapTest, VisitsBesideBusyOwnersLoseAndDuplicateNoBlock) {
+  std::vector<std::atomic<uint64_t*>> slots(3000);
+  std::atomic<int> running = 2;
+  const auto trade = [&](uint64_t seed) {
+    std::mt19937_64 random(seed);
+    ThreadHeap* thread = heap_.AcquireThreadHeap();
+    for (int step = 0; step < 60'000; ++step) {
+      uint64_t* block = nullptr;
+      if (step / 5000 % 2 == 0) {
+        block = static_cast<uint64_t*>(
+            heap_.Allocate(*thread, std::array{500, 1000, 2500, 20'000}[random() % 4]));
+        block[0] = block[2] = block[60] = AddressOf(block);
+      }
+      uint64_t* other = slots[random() % slots.size()].exchange(block);
+      if (other == nullptr) continue;
+      EXPECT_TRUE(other[0] == AddressOf(other) && other[2] == other[0] && other[60] == other[0]);
+      Free(thread, other);
+    }
+    heap_.ReleaseThreadHeap(*thread);
+    --running;
+  };
+  std::array threads{std::thread(trade, 1), std::thread(trade, 2)};
+  for (; running != 0; os::Sleep(kMillisecond)) heap_.Trim(nullptr);
+  for (std::thread& thread : threads) thread.join();
+  for (uint64_t* block : slots) {
+    if (block != nullptr) Free(nullptr, block);
+  }
+  heap_.Trim(nullptr);
+  EXPECT_EQ(heap_.pages().space.used_bytes(), 0);
+}
+
+TEST_F(HeapTest, HugePagesAreBetOnOnlyAfterABlockWasFilled) {
+  constexpr size_t kBytes = 8 * kMiB;
+  FillEvidence evidence;
+  const auto next = [&](size_t stride) {
+    const Range block = Range::Sized(AddressOf(heap_.Allocate(thread_, kBytes)), kBytes);
+    const size_t bet = evidence.BetOn(block);
+    for (uintptr_t at = block.start; at < block.end; at += stride) *At<char>(at) = 1;
+    return bet;
+  };
+  EXPECT_EQ(next(kMiB), 0);
+  EXPECT_EQ(next(4 * kKiB), 0);
+  EXPECT_EQ(next(kMiB), kBytes);
+  EXPECT_EQ(next(4 * kKiB), 0);
+  EXPECT_EQ(evidence.BetOn(Range::Sized(kGiB, kGiB)), 0);
+  EXPECT_FALSE(FillEvidence::IsFilled(Range::Sized(4 * kKiB, 32 * kKiB)));  // It is not mapped.
 }
 
 TEST_F(HeapTest, AnExhaustedHeapServesAnotherSizeOnceItIsFreed) {

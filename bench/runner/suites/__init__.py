@@ -5,7 +5,7 @@ from typing import Callable
 
 from runner.report import Report
 from runner.settings import Settings
-from runner.suites import collector, growth, instructions, leaks, malloc, marking, young
+from runner.suites import collector, footprint, growth, instructions, leaks, malloc, marking, young
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,8 @@ class Suite:
 
 SUITES = {
     "malloc": Suite(malloc.run, malloc.WORKLOADS, rounds=5),
-    "instructions": Suite(instructions.run, list(instructions.PATTERNS), rounds=1),
+    "footprint": Suite(footprint.run, list(footprint.SHAPES), rounds=1),
+    "instructions": Suite(instructions.run, [*instructions.PATTERNS, "atomics"], rounds=1),
     "collector": Suite(collector.run, list(collector.LOADS), rounds=3),
     "young": Suite(young.run, young.WORKLOADS, rounds=3),
     "marking": Suite(marking.run, marking.WORKLOADS, rounds=2),

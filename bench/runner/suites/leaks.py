@@ -13,7 +13,7 @@ WORKLOADS = [*workloads.REAL_PROGRAMS, "postgres", "live_scan", "steady_leak"]
 def _overhead(settings: Settings, report: Report) -> None:
     contenders = {"glibc": preloads.GLIBC, **preloads.chosen(preloads.PROFILER_PEERS, settings),
                   "Tidemark": preloads.tidemark(settings, "leaks=report")}
-    comparison = Comparison(workloads.REAL_PROGRAMS, contenders, settings, report)
+    comparison = Comparison(workloads.REAL_PROGRAMS, contenders, settings, report, "real programs")
     if not comparison.results:
         return
     against = f"of leaks=report against glibc, {comparison.scope}"
