@@ -84,11 +84,12 @@ size_t PurgeParked(Span& span) {
                               end == grid.capacity ? MemoryOf(span).end : grid.Block(end).start}
                             .Inward(os::PageBytes());
     if (pages.empty() || parked.Count(first, end) == 0) return;
-    Bitmap(span.dormant.words.data())
-        .Set((pages.start - grid.start) / DormantUnits::kBytes,
-             (pages.end - grid.start) / DormantUnits::kBytes);
+    Bitmap dormant(span.dormant.words.data());
+    const size_t from = (pages.start - grid.start) / DormantUnits::kBytes,
+                 to = (pages.end - grid.start) / DormantUnits::kBytes;
+    purged += pages.size() - dormant.Count(from, to) * DormantUnits::kBytes;
+    dormant.Set(from, to);
     os::Purge(pages);
-    purged += pages.size();
   });
 
   const int32_t count_before = std::exchange(span.parked, {}).count;

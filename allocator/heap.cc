@@ -160,7 +160,7 @@ size_t Heap::Trim(ThreadHeap* thread) {
 Heap::Usage Heap::Measure() {
   Usage usage;
   ForEachSpan([&](Span& span) {
-    const size_t blocks = span.has_class() ? span.UsedAsSeenFromAfar() : span.carved.get();
+    const auto blocks = static_cast<size_t>(span.UsedAsSeenFromAfar());  // The sum wraps back.
     usage.span_bytes += span.carved.get() * span.grid.block_bytes;
     usage.allocated_bytes += blocks * span.grid.block_bytes;
     if (span.page->type != PageType::kLarge || blocks == 0) return;
@@ -168,6 +168,7 @@ Heap::Usage Heap::Measure() {
     ++usage.large_blocks;
   });
 
+  if (usage.allocated_bytes > kMaxBlock) usage.allocated_bytes = 0;
   usage.dirty_bytes = pages_.dirty_bytes();
   return usage;
 }
@@ -195,7 +196,7 @@ void Heap::ForEachSpanByPage(absl::FunctionRef<void(Span&)> visit) {
 }
 
 void Heap::HoldSpans(bool hold) {
-  pages_.holds_spans.set(hold);
+  pages_.SetHoldsSpans(hold);
   ForEachArena([&](Arena& arena) {
     Locked locked(arena.lock());
     if (!hold) arena.ReleaseHeld();
@@ -275,7 +276,7 @@ void Heap::Release(Span& span) {
   Arena& home = *span.page->arena;
   {
     Locked locked(home.lock());
-    if (pages_.holds_spans.get() && span.grid.block_bytes < os::PageBytes()) return home.Hold(span);
+    if (pages_.holds_spans() && span.grid.block_bytes < os::PageBytes()) return home.Hold(span);
     home.Release(span);
     home.Trim();
   }

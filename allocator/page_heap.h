@@ -38,6 +38,13 @@ struct PageHeap {
     return dirty > limit ? dirty - limit + limit / 4 : 0;
   }
 
+  // While this is true, a span whose blocks are smaller than an OS page is not released, so another
+  // thread may read its memory. It is asked under an arena's lock: take each once after a change.
+  bool holds_spans() const {
+    return holding_process.get() != 0 && holding_process.get() == os::ProcessId();
+  }
+  void SetHoldsSpans(bool holds) { holding_process.set(holds ? os::ProcessId() : 0); }
+
   // `change` may have wrapped around, to subtract.
   void CountSpanBytes(size_t change) {
     if (counts_span_bytes) span_bytes.add(change);
@@ -60,9 +67,7 @@ struct PageHeap {
   // The bytes of all spans' blocks, allocated or not. Counting must begin before the first span.
   bool counts_span_bytes = false;
   Relaxed<size_t> span_bytes;
-  // While this is set, a span whose blocks are smaller than an OS page is not released, so another
-  // thread may read its memory. It is read under an arena's lock: take each once after setting it.
-  Relaxed<bool> holds_spans;
+  Relaxed<int> holding_process;  // See holds_spans. A forked child is not it.
 };
 
 }  // namespace tidemark

@@ -95,12 +95,17 @@ struct alignas(kCacheLineBytes) Span {
   enum class Place : uint8_t { kNone, kPartial, kOffered, kLent };
   static constexpr uint8_t kNoClass = 255;  // One block, in a medium or large page.
 
+  static constexpr int64_t kMaxGuests = 4096;
+
   // Blocks that are not in `free_list`, dormant or uncarved. Guests in that list count against it.
   int32_t used() const { return countdown + countdown_bias; }
-  // For statistics on other threads. Approximate: the owner may be halfway through an update.
-  [[gnu::no_sanitize_thread]] size_t UsedAsSeenFromAfar() const {
+  // For statistics on other threads. Approximate: the owner may be halfway through an update. A
+  // guest still counts for its own span, so its host's count may be negative.
+  [[gnu::no_sanitize_thread]] int64_t UsedAsSeenFromAfar() const {
+    if (!has_class()) return carved.get();
     const auto waiting = static_cast<int32_t>(remote_batch >> 32) + parked.count;
-    return std::min<size_t>(std::max(countdown + countdown_bias - waiting, 0), grid.capacity);
+    return std::clamp<int64_t>(int64_t{countdown} + countdown_bias - waiting,
+                               has_guests ? -kMaxGuests : 0, static_cast<int64_t>(grid.capacity));
   }
   // Exact only while the block stays allocated or free, which is all that its users need.
   [[gnu::no_sanitize_thread]] DormantUnits DormantAsSeenFromAfar() const {

@@ -17,6 +17,8 @@ constexpr size_t kDenseThreadBytes = 8 * kMiB;
 constexpr size_t kMaxDenseBlock = 8 * kKiB;
 // A current span's countdown, which frees and guests together can never bring to zero.
 constexpr int32_t kEndless = 1 << 30;
+// How many guests in a row may be turned away before the others are sent home.
+constexpr uint8_t kMaxRefusals = 32;
 // If this many segments' worth of spans wait in an inbox, the thread that frees into it sweeps it.
 constexpr size_t kNeglectedSegments = 128;
 
@@ -73,11 +75,23 @@ void ThreadHeap::ReportBadFree(const Span& span, void* pointer) {
       AddressOf(pointer));
 }
 
+// The thread only frees now, and each guest could keep a span from being released.
+[[gnu::noinline]] void ThreadHeap::SendGuestsHome(size_t size_class) {
+  const Claim claim(*this);
+  RetireCurrent(size_class);
+}
+
 [[gnu::always_inline]] inline bool ThreadHeap::TakeAsGuest(const Span& span, void* pointer) {
   Span& host = *current_[span.size_class];
-  if (&host == &no_span_ || static_cast<int32_t>(host.carved.get()) - host.used() >=
-                                kSizeClasses[span.size_class].guest_limit)
+  if (&host == &no_span_) return false;
+  if (static_cast<int32_t>(host.carved.get()) - host.used() >=
+      kSizeClasses[span.size_class].guest_limit) {
+    if (host.has_guests && ++refusals_[span.size_class] == kMaxRefusals) [[unlikely]] {
+      SendGuestsHome(span.size_class);
+    }
     return false;
+  }
+  refusals_[span.size_class] = 0;
   FreeBlock* block = TagAsFree(span, pointer, secret_);
   block->next = std::exchange(host.free_list, block);
   --host.countdown;
@@ -90,6 +104,7 @@ void ThreadHeap::ReportBadFree(const Span& span, void* pointer) {
 [[gnu::noinline]] void ThreadHeap::FreeClaiming(Span& span, void* pointer) {
   const Claim claim(*this);
   may_hoard_[span.size_class] = true;
+  fresh_block_ = 0;
   if (&span != current_[span.size_class] && TakeAsGuest(span, pointer)) return;
   if (span.owner != this) return outbox_.Add(span, TagAsFree(span, pointer, secret_), Send);
   if (Push(span, pointer) == 0) Settle(span);
@@ -114,7 +129,9 @@ void* ThreadHeap::Refill(size_t size_class) {
     Span& span = *current_[size_class];
     const uint32_t carved = span.carved.get();
     if (&span != &no_span_ && Replenish(span, secret_)) {
-      fresh_block_ = span.zeroed && span.carved.get() == carved + 1 ? AddressOf(span.free_list) : 0;
+      fresh_block_ = !IsTiny(span) && span.zeroed && span.carved.get() == carved + 1
+                         ? AddressOf(span.free_list)
+                         : 0;
     } else if (!FindMoreBlocks(size_class)) {
       return nullptr;
     }

@@ -137,6 +137,7 @@ class ThreadHeap {
   // Returns the new countdown.
   [[gnu::always_inline]] int32_t Push(Span& span, void* pointer) const {
     FreeBlock* block = TagAsFree(span, pointer, secret_);
+    TIDEMARK_ASSERT(span.owner == this && (!span.is_current || span.has_guests || span.used() > 0));
     block->next = span.free_list;
     const int32_t countdown = span.countdown - 1;
     // Release, twice: a visitor that sees the new head must see its link, and one that sees the new
@@ -160,6 +161,7 @@ class ThreadHeap {
   static bool IsTiny(const Span& span) { return span.size_class < kTinyClassCount; }
 
   bool TakeAsGuest(const Span& span, void* pointer);
+  void SendGuestsHome(size_t size_class);
   void FreeClaiming(Span& span, void* pointer);
   void* Refill(size_t size_class);
   void ClaimAndSettle(Span& span);
@@ -206,6 +208,7 @@ class ThreadHeap {
   std::bitset<kClassCount> may_hoard_;  // The current span may be empty, or have guests.
 
   // Only the owner uses these.
+  std::array<uint8_t, kClassCount> refusals_{};
   Outbox outbox_;
   Arena* own_arena_ = nullptr;
   size_t filled_bytes_ = 0;

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 #include <sys/uio.h>
 
 #include <bit>
@@ -159,11 +160,15 @@ bool IsReadable(Range range) {
   return true;
 }
 
-// A futex wait compares the word first. Unlike mincore, it is a call that glibc's malloc makes too.
+// Both ways use only system calls that glibc makes in such a process, which mincore is not. With
+// one thread, memory that is readable stays so. Otherwise a futex call does the comparing.
 bool IsNonzero(uintptr_t address) {
-  const timespec long_ago{};
-  return Call(SYS_futex, address, FUTEX_WAIT_BITSET_PRIVATE, 0, &long_ago, nullptr,
-              FUTEX_BITSET_MATCH_ANY) == -EAGAIN;
+  constexpr int kPopulateRead = 22;  // Linux 5.14.
+  if (restrictions.seccomp_filter.get()) return false;
+  if (__libc_single_threaded != 0)
+    return Call(SYS_madvise, AlignDown(address, PageBytes()), PageBytes(), kPopulateRead) == 0 &&
+           *At<const volatile uint32_t>(address) != 0;
+  return Call(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) == -EAGAIN;
 }
 
 void AdviseHugePages(Range range, bool huge) {

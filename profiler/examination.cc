@@ -14,12 +14,13 @@ constexpr size_t kLargeProcessBytes = 64 * kMiB;
 
 Doubt Examination::Run(Fingerprint lost_before) {
   // Without trailers there are no losses to look for.
-  if (!tools_.heaps.has_trailers) return RunBesideHost(lost_before);
+  if (!tools_.heaps().has_trailers) return RunBesideHost(lost_before);
   if (wishes_.setting == Setting::kBySize &&
       Limits(process_.proc.root).ResidentBytes() >= kLargeProcessBytes) {
-    tools_.heaps.sites.NoteSurvey(true);
+    // A check that the program makes itself must not leave any block to a later scan.
+    tools_.heaps().sites.NoteSurvey(!wishes_.check_suppressions);
     const Doubt doubt = RunBesideHost(lost_before);
-    tools_.heaps.sites.NoteSurvey(false);
+    tools_.heaps().sites.NoteSurvey(false);
     if (doubt != Doubt::kNoHeadroom || has_census) return doubt;
   }
   const Doubt doubt = Freeze(/*takes_census=*/true, [&] { return RunAllFrozen(); });
@@ -38,7 +39,8 @@ Doubt Examination::RunBesideHost(Fingerprint lost_before) {
   if (doubt) return doubt;
   process_.world.LeaveBusyCores();
 
-  HeapGraph graph(tools_.heaps, &tools_.interlude);
+  const Heaps heaps = tools_.heaps();
+  HeapGraph graph(heaps, &tools_.interlude);
   if ((doubt = graph.Index())) return doubt;
   if (Limits(process_.proc.root).HeadroomBytes() <
       2 * sizeof(Label) * graph.block_count() + 8 * kMiB)
@@ -48,10 +50,11 @@ Doubt Examination::RunBesideHost(Fingerprint lost_before) {
   graph.StopReading();
   has_census = true;
 
-  const Fingerprint unreached = census.totals.unreached;
   const bool has_more_to_do =
-      unreached.blocks != 0 && (wishes_.reclaim || wishes_.check_suppressions);
-  if (!tools_.heaps.has_trailers || (unreached == lost_before && !has_more_to_do)) return {};
+      lost_before.blocks != 0 && (wishes_.reclaim || wishes_.check_suppressions);
+  if (!heaps.has_trailers || (!has_more_to_do && census.totals.unreached.Matches(
+                                                     lost_before, heaps.sites.stamp().survey())))
+    return {};
   huge_pages_.Note(process_.malloc_heap.pages().space.extent());
   return Freeze(/*takes_census=*/false, [&] { return FindLosses(survey, /*is_fresh=*/false); });
 }
@@ -62,7 +65,7 @@ Doubt Examination::TakeCensus(HeapGraph& graph, Survey& survey) {
 }
 
 Doubt Examination::RunAllFrozen() {
-  HeapGraph graph(tools_.heaps, nullptr);
+  HeapGraph graph(tools_.heaps(), nullptr);
   if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kLeakScan)) return doubt;
   if (Doubt doubt = graph.Index()) return doubt;
   Survey survey(graph, tools_.mappings, process_.proc.in_snapshot ? nullptr : &tools_.workers,
@@ -74,8 +77,8 @@ Doubt Examination::RunAllFrozen() {
 // A survey passes over managed leaves. And nothing is freed on its word alone.
 Doubt Examination::FindLosses(const Survey& survey, bool is_fresh) {
   const bool in_snapshot = process_.proc.in_snapshot;
-  LeakScan scan(survey,
-                {.trusts_survey = is_fresh && tools_.heaps.managed == nullptr && !wishes_.reclaim,
+  LeakScan scan(tools_.heaps(), survey,
+                {.trusts_survey = is_fresh && tools_.heaps().managed == nullptr && !wishes_.reclaim,
                  .discards = in_snapshot && !is_fresh},
                 losses);
   if (Doubt doubt = scan.FindLosses()) return doubt;
@@ -93,7 +96,7 @@ void Examination::ForEachResult(bool with_census, Visit visit) {
 }
 
 Doubt Examination::Freeze(bool takes_census, absl::FunctionRef<Doubt()> work) {
-  const auto in_stop = [&] { hiding_sites = tools_.heaps.sites.hiding_sites(); };
+  const auto in_stop = [&] { hiding_sites = tools_.heaps().sites.hiding_sites(); };
   const auto in_copy = [&](Channel& channel) {
     const Doubt doubt = work();
     if (!channel.Send(doubt) || doubt) return;

@@ -17,7 +17,7 @@ namespace tidemark {
 class Examination {
  public:
   struct Tools {
-    Heaps heaps;
+    absl::FunctionRef<Heaps()> heaps;  // The first region may be registered at any moment.
     MappingLog& mappings;
     WorkerPool& workers;
     SuppressionCheck& suppressions;
@@ -33,10 +33,10 @@ class Examination {
   };
 
   Examination(const Tools& tools, Wishes wishes)
-      : census(tools.heaps.process.metadata),
-        losses(tools.heaps.process.metadata),
+      : census(tools.heaps().process.metadata),
+        losses(tools.heaps().process.metadata),
         tools_(tools),
-        process_(tools.heaps.process),
+        process_(tools.heaps().process),
         wishes_(wishes),
         huge_pages_(process_.proc, process_.metadata) {}
 

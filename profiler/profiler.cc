@@ -150,7 +150,8 @@ int64_t Profiler::OnWake() {
   const int64_t next_look = WatchPeak(), start = os::Now();
   if (start < state_.next_scan_at) return std::min(next_look, state_.next_scan_at);
   if (state_.impatient.get() != 0) return start + kMillisecond;
-  if (Scan({.reclaim = true}) != Doubt::kAbandoned && Save(kRunning) != 0)
+  if (Scan({.reclaim = true}) == Doubt::kAbandoned) return 0;
+  if (Save(kRunning) != 0)
     process_.notes.Add("A report was skipped", "its file could not be written");
   // Spend at most half of the time scanning: after a 40 s scan, the next starts at least 40 s
   // later.
@@ -220,8 +221,9 @@ Doubt Profiler::Scan(ScanWishes wishes) {
   process_.Prepare(wishes.is_awaited);
   wishes.reclaim = wishes.reclaim && options_.reclaim && state_.reclaim_policy.AllowsAny();
 
-  const auto interlude = [&] { return Interlude(/*watches_peak=*/true); };
-  Examination examination({heaps(), stacks_.mappings(), state_.workers, state_.suppressions,
+  const auto interlude = [&] { return Interlude(/*watches_peak=*/true) || wishes.is_awaited; };
+  const auto find_heaps = [&] { return heaps(); };
+  Examination examination({find_heaps, stacks_.mappings(), state_.workers, state_.suppressions,
                            state_.reclaim_policy, interlude},
                           wishes);
   const Doubt doubt = examination.Run(state_.ledger.lost);

@@ -82,7 +82,7 @@ class Profiler final : public Service, public SweepObserver, ControlSocket::Scan
     int64_t quiet_until = 0;  // For a forked child that is skipped.
     int64_t save_peak_at = kNever, may_save_peak_at = 0;
     bool is_forked = false;
-    // The threads that wait to end the process or our threads. A long scan gives way to them.
+    // The threads that wait to end the process or our threads. A periodic scan gives way to them.
     Relaxed<int> impatient;
     Doubt last_doubt;  // Why the last scan was skipped.
     std::optional<Ending> ending;

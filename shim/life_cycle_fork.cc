@@ -133,10 +133,7 @@ void LifeCycle::AfterForkInChild() {
   mutex_ = PTHREAD_MUTEX_INITIALIZER;
   this_thread.is_main = true;
   host_handlers_to_come_ = host_fork_handlers_.get();
-  Runtime& runtime = Runtime::Existing();
-  // The scan that may have held the spans has not come along.
-  runtime.heap.pages().holds_spans.set(false);
-  if (Collector* collector = runtime.collector) collector->heap().pages().holds_spans.set(false);
+  const Runtime& runtime = Runtime::Existing();
   if (runtime.stacks != nullptr) runtime.stacks->AfterForkInChild();
   if (report_files_ != nullptr) {
     const int64_t probation = runtime.options.skip_children_ns;

@@ -88,7 +88,7 @@ void ManagedHeap::Free(ManagedBlock block) {
   Shard& shard = *block.span->shard;
   shard.lock().AssertHeld();
   Unreserve(shard.region(), block.span->grid.block_bytes);
-  shard.Free(block, in_cycle_ || pages_.holds_spans.get());
+  shard.Free(block, in_cycle_ || pages_.holds_spans());
 }
 
 size_t ManagedHeap::Reserve(Region& region, size_t unit, size_t wanted) {

@@ -62,7 +62,7 @@ class ManagedHeap {
 
   // See PageHeap::holds_spans. Spans that empty meanwhile wait for the next sweep.
   void HoldSpans(bool hold) {
-    pages_.holds_spans.set(hold);
+    pages_.SetHoldsSpans(hold);
     if (hold) ForEachShard([](Shard& shard) { const Locked locked(shard.lock()); });
   }
 

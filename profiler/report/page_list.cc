@@ -19,7 +19,7 @@ void ListPages(Heap& malloc_heap, const ManagedHeap* managed, const Ledger& ledg
     pages.back().live_bytes += blocks * span.grid.block_bytes;
   };
   malloc_heap.ForEachSpanByPage([&](const Span& span) {
-    add_span(span, nullptr, span.has_class() ? span.UsedAsSeenFromAfar() : span.carved.get());
+    add_span(span, nullptr, std::max<int64_t>(span.UsedAsSeenFromAfar(), 0));
   });
   const auto add_shard = [&](Shard& shard) {
     shard.arena().ForEachSpanByPage([&](const Span& span) {

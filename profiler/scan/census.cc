@@ -69,13 +69,15 @@ class Counter {
   template <typename Visit>
   void ForEachAllocated(uint32_t index, Visit visit) const {
     const IndexedSpan& span = graph_.spans()[index];
-    // Trusting `was_full` saves a system call for each block, or keeps a passing peak in view.
-    const bool all = span.was_full && !graph_.is_frozen() &&
-                     (survey_ == nullptr || span.access == IndexedSpan::kThroughKernel);
+    // For a peak, trusting `was_full` keeps it in view while the program is freeing it again.
+    const bool all = span.was_full && survey_ == nullptr;
     for (Block block{index, 0};
          block.index < span.grid.capacity && span.access != IndexedSpan::kGone; ++block.index) {
       __builtin_prefetch(At(graph_.RangeOf(block).end + 8 * span.grid.block_bytes - 1));
-      if (all || graph_.IsAllocated(block)) visit(block, graph_.TrailerOf(block));
+      if (!all && !graph_.IsAllocated(block)) continue;
+      // Beside the host, a block without a trailer has just been allocated, or trimmed away.
+      if (const Trailer trailer = graph_.TrailerOf(block); trailer.written || graph_.is_frozen())
+        visit(block, trailer);
     }
   }
 
@@ -116,8 +118,7 @@ class Counter {
     const bool managed = graph_.spans()[block.span].managed != nullptr;
     const Label first = survey_ != nullptr ? survey_->FirstLabel(number) : 0;
     const Label last = survey_ != nullptr ? survey_->LastLabel(number) : 0;
-    if (first == 0 && !managed && !trailer.is_new)
-      census_.totals.unreached.Add(graph_.RangeOf(block).start, site);
+    if (first == 0 && !managed) census_.totals.unreached.Add(graph_.RangeOf(block).start, trailer);
 
     // Neighbouring blocks mostly have the same key.
     const uint64_t key =

@@ -39,7 +39,7 @@ struct Census {
     uint64_t rounding_bytes = 0;
     uint64_t gap_bytes = 0;   // Free, in spans that have allocated blocks.
     uint64_t free_bytes = 0;  // Free, and elsewhere.
-    Fingerprint unreached;    // Of malloc blocks, apart from new ones.
+    Fingerprint unreached;    // Of malloc blocks.
   };
 
   explicit Census(MetadataArena& metadata)

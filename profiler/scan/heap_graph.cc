@@ -1,6 +1,7 @@
 #include "profiler/scan/heap_graph.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "host/memory/pair_search.h"
 #include "host/proc/os_pages.h"
@@ -62,18 +63,19 @@ Doubt HeapGraph::Index() {
 void HeapGraph::Add(Span& span, const ManagedSpan* managed) {
   BlockGrid grid = span.grid;
   if (managed == nullptr) grid.capacity = span.carved.get();
-  spans_.PushBack({.grid = grid,
-                   .span = &span,
-                   .managed = managed,
-                   .first_block = 0,
-                   .memory_bytes = MemoryOf(span).size(),
-                   .dormant = span.DormantAsSeenFromAfar(),
-                   .serial = span.serial,
-                   .access = IndexedSpan::kGone,
-                   .is_leaf = managed != nullptr && managed->shape->kind == Shape::Kind::kLeaf,
-                   .has_trailers = managed != nullptr ? managed->shape->key == kTracedShape.key
-                                                      : heaps_.has_trailers,
-                   .was_full = managed == nullptr && span.UsedAsSeenFromAfar() == grid.capacity});
+  spans_.PushBack(
+      {.grid = grid,
+       .span = &span,
+       .managed = managed,
+       .first_block = 0,
+       .memory_bytes = MemoryOf(span).size(),
+       .dormant = span.DormantAsSeenFromAfar(),
+       .serial = span.serial,
+       .access = IndexedSpan::kGone,
+       .is_leaf = managed != nullptr && managed->shape->kind == Shape::Kind::kLeaf,
+       .has_trailers =
+           managed != nullptr ? managed->shape->key == kTracedShape.key : heaps_.has_trailers,
+       .was_full = managed == nullptr && std::cmp_equal(span.UsedAsSeenFromAfar(), grid.capacity)});
 }
 
 // The host can protect only a block that has an OS page to itself. Guard regions
@@ -136,14 +138,16 @@ void HeapGraph::DropReleasedSpans() {
 bool HeapGraph::Breathe() {
   if (doubt() == Doubt::kAbandoned) return false;
   if (is_frozen() || os::Now() < next_breath_at_) return true;
+  const int64_t paused_at = os::Now();
   HoldSpans(false);
   const bool goes_on = (*interlude_)();
   const int64_t start = os::Now();
   HoldSpans(true);
   DropReleasedSpans();
-  // In a very large heap, breathing would otherwise take most of the time.
+  // In a very large heap, or beside long cycles, breathing would otherwise take most of the time.
   const int64_t end = os::Now();
-  next_breath_at_ = end + std::clamp(10 * (end - start), kBreath, 10 * kBreath);
+  next_breath_at_ = end + std::clamp(std::max(10 * (end - start), (start - paused_at) / 4), kBreath,
+                                     25 * kBreath);
   if (!goes_on) doubt_.set(Doubt::kAbandoned);
   return goes_on;
 }

@@ -93,7 +93,7 @@ class HeapGraph {
   Trailer TrailerOf(Block block) const {
     const IndexedSpan& span = spans_[block.span];
     const Range range = RangeOf(block);
-    if (!span.has_trailers) return {kUnknownSite, range.size(), true, false, false};
+    if (!span.has_trailers) return {kUnknownSite, range.size(), true, false, false, 0};
     return Trailer::Decode(WordAt(span, range.end - kWordBytes), range.size(), heaps_.sites);
   }
   // False if the host has protected any part of the block. Only for a frozen graph.

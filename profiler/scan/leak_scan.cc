@@ -31,7 +31,7 @@ void LeakScan::TallyLosses() {
     const Trailer trailer = heap_.TrailerOf(block);
     ScanResult::OfSite& site = result_.sites[trailer.site];
     site.lost.Add(trailer.bytes);
-    result_.lost.Add(heap_.RangeOf(block).start, trailer.site);
+    result_.lost.Add(heap_.RangeOf(block).start, trailer);
     if (trailer.inherited) site.inherited.Add(trailer.bytes);
 
     const uintptr_t page = SpanOf(block).page->memory.start;

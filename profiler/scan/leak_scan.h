@@ -29,14 +29,14 @@ class LeakScan {
     bool discards = false;
   };
 
-  LeakScan(const Survey& survey, Settings settings, ScanResult& result)
+  LeakScan(const Heaps& heaps, const Survey& survey, Settings settings, ScanResult& result)
       : survey_(survey),
         settings_(settings),
-        process_(survey.graph().heaps().process),
+        process_(heaps.process),
         metadata_(process_.metadata),
-        sites_(survey.graph().heaps().sites),
+        sites_(heaps.sites),
         result_(result),
-        heap_(survey.graph().heaps(), nullptr),
+        heap_(heaps, nullptr),
         first_states_(metadata_),
         states_(metadata_),
         stack_(metadata_) {}

@@ -99,7 +99,8 @@ void RootList::AddRange(const RootRange& root, bool follows_root) {
     rest.start = globals.end;
   }
   if (const int thread = ThreadIn(*root.mapping)) add(rest.end, Root::kThread, thread, true);
-  if (process_.malloc_heap.pages().spare.Contains(rest.start))
+  if (const PageHeap& own = process_.malloc_heap.pages();
+      Range{own.claim_page.start, own.spare.end}.Contains(rest.start))
     add(rest.end, Root::kPinned, 0, true);
   const auto* entry =
       std::partition_point(mappings_.begin(), mappings_.end(),
@@ -139,8 +140,8 @@ void RootList::AddRegisters() {
   for (const StoppedThread& thread : process_.world.threads()) {
     const size_t first = targets_.size();
     graph_.ForEachPointerInCopy(registers + done, {0, (thread.registers_end - done) * kWordBytes},
-                                [&](Block block, uintptr_t) {
-                                  targets_.PushBack({block, 0});
+                                [&](Block block, uintptr_t slot) {
+                                  targets_.PushBack({block, slot});
                                 });
     done = thread.registers_end;
     sources_.PushBack({{Root::kThread, static_cast<uint32_t>(thread.id), {}},
@@ -153,14 +154,15 @@ void RootList::AddRegisters() {
   }
 }
 
-void RootList::ForEachPointer(Label label, absl::FunctionRef<void(Block)> visit,
+void RootList::ForEachPointer(Label label, HeapGraph::PointerVisitor visit,
                               absl::FunctionRef<bool()> after_slice) const {
   const Source* source = std::partition_point(
       sources_.begin(), sources_.end(), [&](const Source& each) { return each.label < label; });
   for (bool goes_on = true; goes_on && source != sources_.end() && source->label == label;
        ++source) {
     if (!source->is_memory) {
-      for (size_t i = source->range.start; i < source->range.end; ++i) visit(targets_[i].block);
+      for (size_t i = source->range.start; i < source->range.end; ++i)
+        visit(targets_[i].block, targets_[i].slot);
       goes_on = after_slice();
       continue;
     }
@@ -169,7 +171,7 @@ void RootList::ForEachPointer(Label label, absl::FunctionRef<void(Block)> visit,
                      if (!goes_on) return;
                      graph_.ForEachPointerInMemory(slice, [&](Block block, uintptr_t slot) {
                        // A whole pointer in the word before the range belongs to the root before.
-                       if (slot + kWordBytes > source->range.start) visit(block);
+                       if (slot + kWordBytes > source->range.start) visit(block, slot);
                      });
                      goes_on = after_slice();
                    });

@@ -42,7 +42,7 @@ class RootList {
   Label Add(Root root);
 
   // Calls `after_slice` now and then. That may breathe, and returns false to skip the rest.
-  void ForEachPointer(Label label, absl::FunctionRef<void(Block)> visit,
+  void ForEachPointer(Label label, HeapGraph::PointerVisitor visit,
                       absl::FunctionRef<bool()> after_slice) const;
 
  private:

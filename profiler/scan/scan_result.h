@@ -11,6 +11,7 @@
 #include "base/word_map.h"
 #include "profiler/stacks/site_map.h"
 #include "profiler/stacks/sites.h"
+#include "profiler/stacks/trailer.h"
 
 namespace tidemark {
 
@@ -30,14 +31,18 @@ struct Tally {
 
 // Tells whether two sets of blocks are the same.
 struct Fingerprint {
-  void Add(uintptr_t address, SiteId site) {
+  void Add(uintptr_t address, const Trailer& trailer) {
     ++blocks;
-    sum += MixBits(MixBits(address) + site);
+    sums[trailer.survey] += MixBits(MixBits(address) + trailer.site);
   }
-  bool operator==(const Fingerprint&) const = default;
+  // Leaves out the blocks that count as new in the survey that is under way.
+  bool Matches(Fingerprint other, unsigned survey) const {
+    if (survey != 0) other.sums[survey] = sums[survey];
+    return sums == other.sums;
+  }
 
   uint64_t blocks = 0;
-  uint64_t sum = 0;
+  std::array<uint64_t, 4> sums{};  // By Stamp::survey.
 };
 
 // What one leak scan found. Its vectors hold plain data, so that a snapshot can send them back to

@@ -28,10 +28,8 @@ Survey::Survey(HeapGraph& graph, MappingLog& mappings, WorkerPool* workers, Vect
       first_labels_(graph.heaps().process.metadata),
       last_labels_(graph.heaps().process.metadata),
       via_(graph.heaps().process.metadata),
-      stacks_{{{Vector<Pending>(graph.heaps().process.metadata)},
-               {Vector<Pending>(graph.heaps().process.metadata)},
-               {Vector<Pending>(graph.heaps().process.metadata)},
-               {Vector<Pending>(graph.heaps().process.metadata)}}} {}
+      stacks_{Stack(graph.heaps().process.metadata), Stack(graph.heaps().process.metadata),
+              Stack(graph.heaps().process.metadata), Stack(graph.heaps().process.metadata)} {}
 
 Doubt Survey::Run() {
   if (Doubt doubt = roots_.Fill()) return doubt;
@@ -44,12 +42,16 @@ Doubt Survey::Run() {
     TraceRoot(label);
     if (shares_.exchange(false)) sharing.PushBack(label);
   }
-  TraceWhatIsLeft();
+  pass_ = Pass::kDescending;
   if (!sharing.empty() && !last_labels_.Resize(graph_.block_count())) return Doubt::kOutOfMemory;
   while (!sharing.empty()) TraceRoot(sharing.PopBack());
+  pass_ = Pass::kRest;
+  TraceUnaligned();
+  TraceWhatIsLeft();
 
-  const bool whole = std::ranges::none_of(
-      stacks_, [](const Stack& stack) { return stack.pending.lost_elements(); });
+  const bool whole = std::ranges::none_of(stacks_, [](const Stack& stack) {
+    return stack.pending.lost_elements() || stack.put_off.lost_elements();
+  });
   return whole ? graph_.doubt() : Doubt::kOutOfMemory;
 }
 
@@ -57,8 +59,31 @@ void Survey::TraceRoot(Label label) {
   label_ = label;
   least_shared_ = label < roots_.first_weak() ? 1 : roots_.first_weak();
   roots_.ForEachPointer(
-      label, [&](Block block) { Reach(block, kFromRoot, stacks_[0].pending); },
+      label,
+      [&](Block block, uintptr_t slot) {
+        if (FollowsNow(block, slot, kFromRoot, stacks_[0]))
+          Reach(block, kFromRoot, stacks_[0].pending);
+      },
       [&] { return Drain(); });
+}
+
+[[gnu::always_inline]] inline bool Survey::FollowsNow(Block target, uintptr_t slot, SiteId via,
+                                                      Stack& stack) {
+  if (slot % kWordBytes == 0 || pass_ == Pass::kRest) [[likely]] {
+    return true;
+  }
+  if (pass_ == Pass::kAscending) stack.put_off.PushBack({target, via, label_});
+  return false;
+}
+
+void Survey::TraceUnaligned() {
+  for (const Stack& stack : stacks_) {
+    for (const PutOff& each : stack.put_off) {
+      label_ = each.label;
+      Reach(each.block, each.via, stacks_[0].pending);
+      if (!stacks_[0].pending.empty() && !Drain()) return;
+    }
+  }
 }
 
 // Blocks that are not to be reported are roots. So is every managed block, since a finalizer may
@@ -66,7 +91,7 @@ void Survey::TraceRoot(Label label) {
 void Survey::TraceWhatIsLeft() {
   const Sites& sites = graph_.heaps().sites;
   const auto trace = [&](Root::Kind kind, bool managed, auto is_root) {
-    least_shared_ = label_ = roots_.Add({kind, 0, {}});
+    label_ = roots_.Add({kind, 0, {}});
     for (uint32_t span = 0; span < graph_.spans().size(); ++span) {
       if ((graph_.spans()[span].managed != nullptr) != managed) continue;
       for (Block block{span, 0}; block.index < graph_.spans()[span].grid.capacity; ++block.index) {
@@ -90,7 +115,7 @@ void Survey::TraceWhatIsLeft() {
   const size_t number = graph_.NumberOf(block);
   // Relaxed: workers only agree on who enters a block, and it does no harm if two do.
   const Label first = std::atomic_ref(first_labels_[number]).load(std::memory_order_relaxed);
-  if (last_labels_.empty()) {
+  if (pass_ != Pass::kDescending) {
     if (first >= least_shared_ && first != label_ && !shares_.get()) shares_.set(true);
     if (first != 0) return;
     std::atomic_ref(first_labels_[number]).store(label_, std::memory_order_relaxed);
@@ -106,7 +131,7 @@ void Survey::TraceWhatIsLeft() {
 // False if the survey is abandoned.
 bool Survey::Drain() {
   // Most roots hold too little to be worth waking the workers.
-  Work(stacks_[0].pending);
+  Work(stacks_[0]);
   while (graph_.Breathe()) {
     const auto has_work = [](const Stack& stack) { return !stack.pending.empty(); };
     if (std::ranges::none_of(stacks_, has_work)) return true;
@@ -114,9 +139,9 @@ bool Survey::Drain() {
     const size_t busy = std::ranges::count_if(stacks_, has_work);
     if (busy > 1) {
       workers_->ForEachIndex(busy, worker_count_,
-                             [&](size_t, size_t index) { Work(stacks_[index].pending); });
+                             [&](size_t, size_t index) { Work(stacks_[index]); });
     } else {
-      Work(std::ranges::find_if(stacks_, has_work)->pending);
+      Work(*std::ranges::find_if(stacks_, has_work));
     }
   }
   return false;
@@ -137,7 +162,8 @@ void Survey::ShareOut(size_t workers) {
 
 // A block passes through two queues, so that its label and then its contents are in the cache when
 // they are needed.
-void Survey::Work(Vector<Pending>& stack) {
+void Survey::Work(Stack& own) {
+  Vector<Pending>& stack = own.pending;
   PrefetchRing<Pending, 16> pointed_to, waiting;
   const auto reach_next = [&] {
     const Pending next = pointed_to.Pop();
@@ -156,7 +182,8 @@ void Survey::Work(Vector<Pending>& stack) {
       reach_next();
       continue;
     }
-    Enter(waiting.Pop(), stack, [&](Block target, SiteId via) {
+    Enter(waiting.Pop(), stack, [&](Block target, uintptr_t slot, SiteId via) {
+      if (!FollowsNow(target, slot, via, own)) return;
       if (pointed_to.full()) reach_next();
       pointed_to.Push({target, 0, via}, AddressOf(&first_labels_[graph_.NumberOf(target)]));
     });
@@ -177,8 +204,9 @@ void Survey::Enter(Pending next, Vector<Pending>& stack, Visit visit) {
   if (graph_.spans()[next.block.span].is_leaf) return;
   if (trailer.bytes > (next.slice + size_t{1}) * HeapGraph::kSliceBytes)
     stack.PushBack({next.block, next.slice + 1, next.via});
-  graph_.ForEachPointerInSlice(next.block, trailer.bytes, next.slice,
-                               [&](Block target, uintptr_t) { visit(target, trailer.site); });
+  graph_.ForEachPointerInSlice(
+      next.block, trailer.bytes, next.slice,
+      [&](Block target, uintptr_t slot) { visit(target, slot, trailer.site); });
 }
 
 }  // namespace tidemark

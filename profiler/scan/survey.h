@@ -16,6 +16,9 @@ namespace tidemark {
 // Tracing the roots in ascending order gives the first label, since a labelled block is not entered
 // again. A root that runs into an earlier root's blocks is traced once more, in descending order,
 // for the last label. So no block is read more than twice, however many roots share it.
+// Unaligned pointers are followed last, and only to blocks without a label. In a large heap many
+// are chance patterns in real pointers, which would make everything look shared.
+//
 //
 // In a graph that is not frozen, a block without a label may only have been missed. LeakScan
 // decides.
@@ -47,17 +50,28 @@ class Survey {
     uint32_t slice;
     SiteId via;
   };
-  struct alignas(kCacheLineBytes) Stack {
-    Vector<Pending> pending;
+  struct PutOff {
+    Block block;
+    SiteId via;
+    Label label;
   };
+  struct alignas(kCacheLineBytes) Stack {
+    explicit Stack(MetadataArena& metadata) : pending(metadata), put_off(metadata) {}
+
+    Vector<Pending> pending;
+    Vector<PutOff> put_off;
+  };
+  enum class Pass : uint8_t { kAscending, kDescending, kRest };
 
   void TraceRoot(Label label);
+  void TraceUnaligned();
   void TraceWhatIsLeft();
+  bool FollowsNow(Block target, uintptr_t slot, SiteId via, Stack& stack);
   void Reach(Block block, SiteId via, Vector<Pending>& stack);
   bool Drain();
   void ShareOut(size_t workers);
-  void Work(Vector<Pending>& stack);
-  // Calls visit(target, site) for the block's pointers.
+  void Work(Stack& own);
+  // Calls visit(target, slot, site) for the block's pointers.
   template <typename Visit>
   void Enter(Pending next, Vector<Pending>& stack, Visit visit);
 
@@ -70,6 +84,7 @@ class Survey {
   Vector<Label> last_labels_;  // Empty until the descending pass.
   Vector<uint32_t> via_;       // By site. kUnreached until one of its blocks is reached.
   std::array<Stack, kMaxWorkers> stacks_;
+  Pass pass_ = Pass::kAscending;
   Label label_ = 0;         // Of the root that is being traced.
   Label least_shared_ = 0;  // It cannot share blocks with roots before this one.
   Relaxed<bool> shares_;

@@ -63,9 +63,10 @@ bool Suspects::IsStillFrom(const Span& span, Change change, const MemoryReader& 
     reader.Copy(Range::Sized(address, kWordBytes), &word);
     return word;
   };
-  return !span.DormantAsSeenFromAfar().Has(block.start - span.grid.start) &&
-         (!span.has_class() ||
-          word_at(block.start + offsetof(FreeBlock, tag)) != heap_.FreeTagFor(block.start)) &&
+  // The tag is read first: a trim marks a block as dormant before it purges the tag.
+  return (!span.has_class() ||
+          (word_at(block.start + offsetof(FreeBlock, tag)) != heap_.FreeTagFor(block.start) &&
+           !span.DormantAsSeenFromAfar().Has(block.start - span.grid.start))) &&
          Trailer::Decode(word_at(block.end - kWordBytes), block.size(), sites_).site == change.site;
 }
 

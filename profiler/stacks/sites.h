@@ -65,7 +65,6 @@ struct Piece {
 struct Stamp {
   static constexpr int kBits = 5;
 
-  bool operator==(const Stamp&) const = default;
   // The number of forks that led to the process, modulo 8.
   unsigned generation() const { return bits >> 2; }
   // From 1 to 3 in turn while a survey runs beside the host, and otherwise zero.

@@ -78,6 +78,7 @@ void Stacks::PrepareForFork() {
 }
 
 void Stacks::AfterForkInChild() {
+  unloading_.set(0);
   sites_.NoteFork();
   hints_.AfterForkInChild();
 }
@@ -102,17 +103,17 @@ void Stacks::UseLearner(RuleLearner& learner) {
 
 Frame Stacks::Resolve(uintptr_t address) {
   Locked locked(lock_);
-  return modules_.Resolve(address, /*may_read_new=*/unloading_ == 0);
+  return modules_.Resolve(address, /*may_read_new=*/unloading_.get() == 0);
 }
 
 void Stacks::BeginUnloading() {
   Locked locked(lock_);
-  ++unloading_;
+  unloading_.add(1);
 }
 
 void Stacks::EndUnloading() {
   Locked locked(lock_);
-  --unloading_;
+  if (unloading_.get() != 0) unloading_.subtract(1);  // It is zero if a destructor has forked.
 }
 
 }  // namespace tidemark

@@ -99,7 +99,7 @@ class Stacks {
   KnownFrames known_;
   FrameHints hints_;
   MappingLog mappings_;
-  size_t unloading_ TIDEMARK_GUARDED_BY(lock_) = 0;
+  Relaxed<size_t> unloading_;
   List<TraceCache> spare_caches_ TIDEMARK_GUARDED_BY(lock_);
 };
 

@@ -35,8 +35,11 @@ struct Trailer {
     const Stamp stamp{static_cast<uint8_t>((packed >> kSlackBits) % BitAt(Stamp::kBits))},
         now = sites.stamp();
     return {site < sites.size() ? site : kUnknownSite,
-            block_bytes - std::clamp(slack, kBytes, block_bytes), packed != 0,
-            stamp.generation() != now.generation(), stamp.survey() != 0 && stamp == now};
+            block_bytes - std::clamp(slack, kBytes, block_bytes),
+            packed != 0,
+            stamp.generation() != now.generation(),
+            stamp.survey() != 0 && stamp.survey() == now.survey(),
+            static_cast<uint8_t>(stamp.survey())};
   }
 
   static Trailer Read(Range block, const Sites& sites) {
@@ -49,6 +52,7 @@ struct Trailer {
   bool inherited;  // It was allocated before this process was forked.
   bool is_new;  // It was allocated during the survey that is under way, or during the third before
                 // it.
+  uint8_t survey;  // Of its Stamp.
 };
 
 }  // namespace tidemark

@@ -1,5 +1,6 @@
 #include "shim/wrappers/mapping_sites.h"
 
+#include "profiler/stacks/rule_learner.h"
 #include "shim/life_cycle.h"
 #include "shim/runtime.h"
 
@@ -10,7 +11,8 @@ namespace tidemark {
 MappingLog* MappingLogIfUsable() {
   const Runtime& runtime = Runtime::Existing();
   const bool usable = runtime.stacks != nullptr && runtime.blocks_have_trailers() &&
-                      !CriticalSection::Active() && life_cycle.BelongsToThisProcess();
+                      !CriticalSection::Active() && !RuleLearner::in_libunwind() &&
+                      life_cycle.BelongsToThisProcess();
   return usable ? &runtime.stacks->mappings() : nullptr;
 }
 

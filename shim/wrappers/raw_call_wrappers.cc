@@ -72,15 +72,21 @@ auto* NextRawCall() { return NextDefinition<decltype(RawCall), "syscall">::Get()
   return Status(this_host_thread.signal_stack.Exchange(At<stack_t>(wanted), At<stack_t>(old)));
 }
 
-}  // namespace
-
-TIDEMARK_EXPORT long RawCall(long number, long a, long b, long c, long d, long e, long f) {
+[[gnu::noinline]] long MakeRawCall(long number, long a, long b, long c, long d, long e, long f) {
   if (number == SYS_io_getevents) return GetEvents(a, b, c, d, e);
   if (number == SYS_sigaltstack) return ExchangeSignalStack(a, b);
   if (IsNotifyingCall(number)) return Notify(number, a, b, c, d);
-  if (number == SYS_exit_group) _exit(static_cast<int>(a));
   NoteRestriction(number, a, b, c);
   return NextRawCall()(number, a, b, c, d, e, f);
+}
+
+}  // namespace
+
+// The arguments that the host did not pass are stale registers. Saved, they would hide leaks from
+// the last scan.
+TIDEMARK_EXPORT long RawCall(long number, long a, long b, long c, long d, long e, long f) {
+  if (number == SYS_exit_group) _exit(static_cast<int>(a));
+  return MakeRawCall(number, a, b, c, d, e, f);
 }
 
 TIDEMARK_EXPORT int prctl(int operation, ...) noexcept {

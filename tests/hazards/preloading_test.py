@@ -7,8 +7,8 @@ import unittest
 from xml.etree import ElementTree
 
 from harness import LIBRARY
-from support import (EVERY_MODE, GLIBC, HERE, JEMALLOC, LEAKS, PLAIN, SNAPSHOT, TRACKED, UNVERIFIED,
-                     HazardTest)
+from support import (EVERY_MODE, GLIBC, HERE, JEMALLOC, LEAKS, PLAIN, RECLAIM, SNAPSHOT, TRACKED,
+                     UNVERIFIED, HazardTest)
 
 UNMANAGED = (PLAIN, LEAKS)
 MIB = 1 << 20

@@ -68,6 +68,8 @@ int main(int count, char** words) {
     pid_t child;
     if (strcmp(step, "lose") == 0) {
       Lose();
+    } else if (strcmp(step, "allocate") == 0) {
+      free(Used(malloc(1)));
     } else if (strcmp(step, "deep") == 0) {
       LoseAtDepth(50);
     } else if (strcmp(step, "fork") == 0) {

@@ -88,9 +88,11 @@ class EndingsTest(ProgramTest):
         self.assert_loses("fork 1 lose sleep 300 parent", 1, "--skip-children=0.2")
 
     def test_the_number_of_files_is_bounded(self):
-        self.judge("fork 9 parent", "--max-reports=2", status=0)
+        self.judge("fork 9 parent", status=0)
+        self.assertEqual(len(self.files), 1)  # Children that allocate nothing need no report.
+        self.judge("fork 9 allocate parent", "--max-reports=2", status=0)
         self.assertEqual(len(self.files), 3)
-        report = self.judge("fork 9 parent fork 5 lose parent", "--max-reports=2")
+        report = self.judge("fork 9 allocate parent fork 5 lose parent", "--max-reports=2")
         self.assertEqual((len(self.files), report["leaked"]["blocks"]), (6, 2 * LOST))
         self.assertRegex(report["unchecked"][0]["reason"], "^3 .*max_reports")
         self.assert_unchecked("daemon lose", "max_reports", "--max-reports=0")

@@ -196,6 +196,15 @@ TEST_P(SleepingOwnerTest, TrimmedBlocksStayFreeAndCanBeUsedAgain) {
     ASSERT_EQ(static_cast<char*>(blocks_[i])[bytes - 1], 1);
 }
 
+TEST_F(HeapTest, GuestsDoNotPinSpansOnceEverythingIsFreed) {
+  std::mt19937_64 random(1);
+  std::vector<void*> blocks(10'000);
+  for (void*& block : blocks) block = heap_.Allocate(thread_, 1100 + random() % 8000);
+  std::ranges::shuffle(blocks, random);
+  for (void* block : blocks) Free(&thread_, block);
+  EXPECT_LT(heap_.Measure().span_bytes, 4 * kMiB);
+}
+
 // The owners free and allocate all the while, so visits meet frees that are half done.
 TEST_F(HeapTest, VisitsBesideBusyOwnersLoseAndDuplicateNoBlock) {
   std::vector<std::atomic<uint64_t*>> slots(3000);

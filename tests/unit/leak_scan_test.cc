@@ -63,13 +63,13 @@ class LeakScanTest : public testing::Test {
     graph.StopReading();
     between();
     ASSERT_FALSE(process_.roots.Resurvey());
-    LeakScan scan(survey, {}, result);
+    LeakScan scan(graph.heaps(), survey, {}, result);
     ASSERT_FALSE(scan.FindLosses());
     ASSERT_FALSE(scan.DecideChanges([](SiteId) { return true; }));
   }
 
   // Blocks of sites 1 and up, with random pointers between them and from `roots_`.
-  void MakeGraph(size_t count, uint64_t seed) {
+  void MakeGraph(size_t count, uint64_t seed, size_t offsets) {
     std::mt19937_64 random(seed);
     edges_.resize(count);
     for (size_t i = 0; i < count; ++i)
@@ -77,7 +77,7 @@ class LeakScanTest : public testing::Test {
     for (size_t i = 0; i < count; ++i) {
       for (size_t slot = 0, slots = random() % 3; slot < slots; ++slot) {
         const char* inside = blocks_[edges_[i].emplace_back(random() % count)] + random() % 32;
-        std::memcpy(blocks_[i] + 16 * slot + random() % 8, &inside, sizeof(inside));
+        std::memcpy(blocks_[i] + 16 * slot + random() % offsets, &inside, sizeof(inside));
       }
     }
     for (void*& root : roots_) root = blocks_[root_targets_.emplace_back(random() % count)];
@@ -113,7 +113,7 @@ class LeakScanTest : public testing::Test {
 
 TEST_F(LeakScanTest, FindsWhatAPlainSearchFindsAndReclaimsItInTheSecondScan) {
   constexpr size_t kBlocks = 600;
-  MakeGraph(kBlocks, 1);
+  MakeGraph(kBlocks, 1, /*offsets=*/8);
   const std::set<size_t> reachable = ReachableFrom(root_targets_);
   ASSERT_GT(reachable.size(), 2 * roots_.size());
 
@@ -140,7 +140,7 @@ TEST_F(LeakScanTest, FindsWhatAPlainSearchFindsAndReclaimsItInTheSecondScan) {
 }
 
 TEST_F(LeakScanTest, EachBlockIsLabelledWithTheFirstAndLastRootThatReachIt) {
-  MakeGraph(300, 3);
+  MakeGraph(300, 3, /*offsets=*/1);
   std::map<SiteId, std::pair<uintptr_t, uintptr_t>> expected, found;
   for (size_t root = 0; root < roots_.size(); ++root) {
     for (const size_t block : ReachableFrom({root_targets_[root]})) {
