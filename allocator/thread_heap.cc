@@ -12,8 +12,8 @@ namespace {
 // A thread that has filled this much gets an arena that few others use.
 constexpr size_t kBusyThreadBytes = 2 * kMiB;
 // From this much on it gets huge pages, whose unused end is then a small part of its memory.
-constexpr size_t kDenseThreadBytes = 8 * kMiB;
-// Larger blocks are often stacks or buffers that stay mostly untouched.
+constexpr size_t kDenseThreadBytes = 4 * kMiB;
+// Larger blocks are often stacks or buffers that stay mostly untouched, so they need evidence.
 constexpr size_t kMaxDenseBlock = 8 * kKiB;
 // A current span's countdown, which frees and guests together can never bring to zero.
 constexpr int32_t kEndless = 1 << 30;
@@ -145,6 +145,9 @@ bool ThreadHeap::FindMoreBlocks(size_t size_class) {
   if (&exhausted != &no_span_) {
     exhausted.has_guests = false;
     filled_classes_[size_class] = true;
+    if (std::exchange(exhausted.has_fresh_memory, false) && filled_bytes_ >= kDenseThreadBytes)
+      dense_classes_[size_class] = exhausted.grid.block_bytes <= kMaxDenseBlock ||
+                                   FillEvidence::IsFilled(exhausted.grid.blocks());
   }
   Span* span = partial_[size_class].first();
   if (span == nullptr && size_class >= kTinyClassCount) span = spares_.Take(size_class);
@@ -168,8 +171,7 @@ bool ThreadHeap::FindMoreBlocks(size_t size_class) {
 }
 
 Span* ThreadHeap::NewSpan(size_t size_class, Fresh fresh) {
-  const bool dense = filled_bytes_ >= kDenseThreadBytes && filled_classes_[size_class] &&
-                     kSizeClasses[size_class].block_bytes <= kMaxDenseBlock;
+  const bool dense = dense_classes_[size_class];
   // In a small heap, most classes have only a block or two.
   const size_t segments = filled_bytes_ < kDenseThreadBytes
                               ? DivideUp(kSizeClasses[size_class].block_bytes, kSegmentBytes)

@@ -213,7 +213,8 @@ class ThreadHeap {
   Arena* own_arena_ = nullptr;
   size_t filled_bytes_ = 0;
   uintptr_t fresh_block_ = 0;
-  std::bitset<kClassCount> filled_classes_;
+  std::bitset<kClassCount> filled_classes_;  // They have used up a span.
+  std::bitset<kClassCount> dense_classes_;   // They get huge pages.
   FillEvidence evidence_;
   ThreadHeap* last_visited_ = nullptr;
 

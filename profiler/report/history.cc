@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "profiler/report/turnover.h"
 
@@ -31,7 +32,11 @@ void History::Add(const Scan& scan, Sites& sites) {
     const Tally now = TallyIn(scan.usage, site.id), before = TallyIn(before_, site.id);
     site.bytes[count_] = now.bytes;
     if (!scan.is_last) site.still_allocates = sites.TakeUse(site.id);
-    if (!scan.is_last || now.bytes >= before.bytes) site.tally = now;
+    if (!scan.is_last || now.bytes > before.bytes) {
+      site.earlier_tally = std::exchange(site.tally, now);
+    } else if (site.earlier_tally.bytes > site.tally.bytes) {
+      site.tally = site.earlier_tally;
+    }
     // Destructors free so much that the last scan's turnover says nothing.
     if (now.bytes <= before.bytes || scan.is_last || count_ == 0) continue;
     site.gained_bytes += now.bytes - before.bytes;
@@ -127,9 +132,13 @@ std::optional<Growth> History::GrowthOf(const OfSite& site) const {
   if (2 * site.net_gained_bytes < site.gained_bytes) return std::nullopt;
   // A clean exit frees what has grown. A periodic scan may have come in the middle of that.
   size_t count = count_;
-  while (has_ended_ && count > 1 && count + 2 > count_ &&
-         site.bytes[count - 1] < site.bytes[count - 2])
+  const auto fell = [&](size_t scan) { return site.bytes[scan] < site.bytes[scan - 1]; };
+  if (has_ended_ && count > 2 && fell(count - 2) &&
+      site.bytes[count - 1] <= site.bytes[count - 2]) {
+    count -= 2;
+  } else if (has_ended_ && count > 1 && fell(count - 1)) {
     --count;
+  }
   return FindGrowth({times().first(count), Of(site.bytes).first(count), site.still_allocates});
 }
 

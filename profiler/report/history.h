@@ -23,7 +23,7 @@ class History {
     SiteId id;
     Values bytes;
     // The rest is from the last scan before the process began to tear down.
-    Tally tally;
+    Tally tally, earlier_tally;
     Root first_root, last_root;              // Those that hold most of it.
     std::array<SiteId, kMaxPathSites> path;  // From the site itself up to the root's block.
     size_t path_length;

@@ -96,10 +96,11 @@ TEST_F(GrowthTest, ARiseIsRememberedOnceItStops) {
 
 TEST_F(GrowthTest, ARiseIsRememberedAfterDestructorsFreeIt) {
   Observe(10, Rise, true);
-  Observe(1, [](uint64_t) { return Rise(2); });
+  Observe(1, [](uint64_t) { return 0; });
   Observe(
       1, [](uint64_t) { return 0; }, false, /*is_last=*/true);
   EXPECT_NEAR(Rate(), 1, 0.001);
+  EXPECT_EQ(history_->sites()[0].tally.bytes, Rise(10));
 }
 
 TEST_F(GrowthTest, ARiseThatIsGivenBackIsForgotten) {
