@@ -66,7 +66,7 @@ TEST(Shorten, NamesEveryOperator) {
     const std::string name = "std::operator" + symbol;
     const std::string arguments = symbol.ends_with('<') ? " <char, A<int> >" : "<char, A<int> >";
     EXPECT_EQ(Shorten(name + "[abi:cxx11](A<int> const&)"), name);
-    EXPECT_EQ(Shorten("A<int> " + name + arguments + "(A<int>&&)"), name + "<>");
+    EXPECT_EQ(Shorten(("A<int> " + name).append(arguments).append("(A<int>&&)")), name + "<>");
   }
   const char* cases[][2] = {
       {"operator<<int>", "operator<<>"},

@@ -13,10 +13,30 @@ void CheckReferences(const Report& report) {
   const auto check_address = [&](const Address& address) {
     Require(!address.module || *address.module < report.modules.size(), "modules exist");
   };
+  const auto check_roots = [&](const Roots& roots) {
+    for (const Root& root : {roots.first, roots.last}) {
+      check_address(root.at);
+      if (root.site) check_site(*root.site);
+    }
+  };
+  if (const auto& memory = report.memory) {
+    for (const auto* usages :
+         {&memory->live, &memory->mappings, &memory->pinning, &memory->peak.sites}) {
+      for (const SiteUsage& usage : *usages) check_site(usage.site);
+    }
+    for (const MemoryReport::Holding& holding : memory->holdings) {
+      check_roots(holding.roots);
+      for (const HeldSite& held : holding.sites) check_site(held.via.value_or(held.site));
+    }
+    for (const MemoryReport::SiteHistory& history : memory->site_histories) {
+      check_site(history.site);
+      Require(history.bytes.size() == memory->history_ms.size(), "histories are whole");
+    }
+  }
   for (const Address& frame : report.frames) check_address(frame);
   for (const Report::Site& site : report.sites) {
     for (uint32_t frame : site.stack) Require(frame < report.frames.size(), "frames exist");
-    Require(site.allocator <= Allocator::kNewArray, "allocators are known");
+    Require(site.allocator <= Allocator::kThread, "allocators are known");
   }
   for (const Report::Structure& structure : report.structures) {
     check_site(structure.site);
@@ -24,7 +44,7 @@ void CheckReferences(const Report& report) {
   }
   for (const Report::Growth& growth : report.growing) {
     check_site(growth.site);
-    check_address(growth.root.at);
+    if (growth.roots) check_roots(*growth.roots);
     for (size_t site : growth.path) check_site(site);
   }
   for (const Page& page : report.pages) {
@@ -38,7 +58,8 @@ void CheckText(const Report& report) {
   for (const std::string& note : report.notes) text += note;
   for (const Region& region : report.regions) text += region.name;
   for (const Page& page : report.pages) text += page.type + page.region.value_or("");
-  for (const Report::Growth& growth : report.growing) text += growth.root.kind;
+  for (const Report::Growth& growth : report.growing)
+    text += growth.roots.value_or(Roots{}).first.kind;
   for (const auto& [phase, time] : report.cycles.phase_us) text += phase;
   Require(HasNoControlCharacters(text), "text is printable");
 }

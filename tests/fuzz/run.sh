@@ -37,8 +37,9 @@ fuzz() {
 fuzz options tests/fuzz/seeds/options shim/options/options.cc
 fuzz suppressions tests/fuzz/seeds/suppressions cli/{symbols/suppressions,files,text}.cc
 mkdir "$work/reports"
-cp tests/cli/format_[12].json "$work/reports"
+cp tests/cli/format_[12].json tests/fuzz/seeds/report/* "$work/reports"
 fuzz report "$work/reports" cli/{files,text}.cc \
-  cli/report/{report,report_values,site_reader,json_input,json_document}.cc
+  cli/report/{report,report_values,site_reader,json_input,json_document}.cc \
+  cli/memory/{memory_reader,parts}.cc
 fuzz socket tests/fuzz/seeds/socket profiler/{control_socket,report/report_file}.cc \
   host/threads/{own,uncounted}_thread.cc base/{file,os}.cc

@@ -79,7 +79,8 @@ class MemoryTest(ProgramTest):
 
     def test_a_peak_between_scans_is_charged_to_its_site_even_after_a_kill(self):
         path = self.directory / "last.json"
-        for name, site, killed in ("spike", "LoadAll", False), ("spike_in_one_block", "Spike", True):
+        for name, site, killed in [("spike", "LoadAll", False),
+                                   ("spike_in_one_block", "Spike", True)]:
             with self.subTest(name):
                 path.unlink(missing_ok=True)
                 process = self.start([MEMORY, name], self.variables())

@@ -113,7 +113,8 @@ class ExplainingTest(ProgramTest):
         script = """const kept = Array.from({length: 1e6}, (_, i) => ({i, text: 'x' + i}));
                     const buffer = Buffer.alloc(50 << 20, 1);
                     process.stdin.on('data', () => console.log(kept.length + buffer.length));"""
-        node = self.start(["node", "--single-threaded", "--no-memory-reducer", "-e", script], SCANNED)
+        node = self.start(["node", "--single-threaded", "--no-memory-reducer", "-e", script],
+                          SCANNED)
         self.ask(node)
         report = self.explain(node.pid)
         self.assertEqual(report["live"]["sites"][0]["bytes"], 50 * MIB)
@@ -127,7 +128,8 @@ class ExplainingTest(ProgramTest):
             collectgarbage() os.exit(0)"""]
         self.run_program(["heaptrack", "-o", "trace", *command])
         [trace] = self.directory.glob("trace.*")
-        self.run_program(["heaptrack_print", trace, "--flamegraph-cost-type=leaked", "-F", "folded"])
+        self.run_program(["heaptrack_print", trace, "--flamegraph-cost-type=leaked",
+                          "-F", "folded"])
         self.run_program(command, environment(options="leaks=report,frames=64,output=report.json"))
         report = named_report(self.directory / "report.json")
 

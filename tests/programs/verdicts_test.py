@@ -15,7 +15,8 @@ class VerdictsTest(ProgramTest):
 
     def test_clean_shells_pass_with_no_warning(self):
         for shell in ["sh", "bash"]:
-            for script in ["/bin/true", "x=$(echo a | cat); (exit 0); env nice true; absent 2>&-; :"]:
+            for script in ["/bin/true",
+                           "x=$(echo a | cat); (exit 0); env nice true; absent 2>&-; :"]:
                 self.assertRegex(self.gate(shell, "-c", script),
                                  r"^tidemark: Verdict: clean. No leaks.\ntidemark: Details: .*\n$")
 

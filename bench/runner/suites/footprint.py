@@ -3,7 +3,7 @@
 import functools
 
 from runner import preloads, process
-from runner.report import Report
+from runner.report import Report, Row
 from runner.settings import Settings
 
 SHAPES = {
@@ -20,7 +20,7 @@ SHAPES = {
 
 def run(settings: Settings, report: Report) -> None:
     allocators = preloads.allocators(settings)
-    rows = []
+    rows: list[Row] = []
     for shape in filter(settings.wants, SHAPES):
         command = settings.program("footprint", shape, 1 if settings.quick else 100)
         results = report.measure(shape, {

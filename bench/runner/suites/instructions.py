@@ -7,7 +7,7 @@ from runner import preloads, process
 from runner.chart import Chart
 from runner.preloads import Preload
 from runner.process import Command, RunFailed, Sample
-from runner.report import Report
+from runner.report import Report, Row
 from runner.settings import Settings
 
 PATTERNS = {
@@ -19,7 +19,8 @@ PATTERNS = {
 
 def _count(command: Command) -> tuple[int, int]:
     """All instructions, and the atomic ones."""
-    with process.start(command.behind("valgrind", "--tool=callgrind", "--quiet", "--collect-bus=yes",
+    with process.start(command.behind("valgrind", "--tool=callgrind", "--quiet",
+                                      "--collect-bus=yes",
                                       "--callgrind-out-file=counts")) as callgrind:
         callgrind.finish()
         counts = (callgrind.folder / "counts").read_text()
@@ -40,7 +41,7 @@ def _per_pair(program: str, argument: object, preload: Preload, settings: Settin
 
 def _atomics(settings: Settings, report: Report) -> None:
     allocators = preloads.allocators(settings)
-    rows = []
+    rows: list[Row] = []
     for threads in 2, 64:
         jobs = {name: functools.partial(_per_pair, "many_threads", threads, preload, settings)
                 for name, preload in allocators.items()}
