@@ -45,10 +45,12 @@ bool LifeCycle::OnEnding(Ending ending) {
   }
   // A scan that is under way is of no use any more.
   if (ending == Ending::kExit || ending == Ending::kExec) Snapshot::EndAny();
+  // Binding the host's call has left its registers below here, where they would hide leaks.
+  this_host_thread.WipeDeadStack(kCallStackBytes);
   return Finish(Runtime::Existing().profiler, ending);
 }
 
-bool LifeCycle::Finish(Profiler* profiler, Ending ending) {
+[[gnu::noinline]] bool LifeCycle::Finish(Profiler* profiler, Ending ending) {
   // A child that has allocated nothing has lost no block of its own. Creating a thread allocates.
   const bool is_idle = this_thread.is_idle_since_fork && Runtime::Existing().collector == nullptr;
   if ((IsSkipped() || is_idle) && !report_files_->has_report()) {
