@@ -10,6 +10,7 @@
 
 #include "base/os.h"
 #include "shim/export.h"
+#include "shim/life_cycle.h"
 #include "shim/wrappers/notification_wrappers.h"
 #include "shim/wrappers/resume.h"
 
@@ -72,6 +73,11 @@ auto* NextRawCall() { return NextDefinition<decltype(RawCall), "syscall">::Get()
   return Status(this_host_thread.signal_stack.Exchange(At<stack_t>(wanted), At<stack_t>(old)));
 }
 
+[[gnu::noinline]] long ExitGroup(long status) {
+  life_cycle.OnEnding(Ending::kExit);
+  return os::Call(SYS_exit_group, status);
+}
+
 [[gnu::noinline]] long MakeRawCall(long number, long a, long b, long c, long d, long e, long f) {
   if (number == SYS_io_getevents) return GetEvents(a, b, c, d, e);
   if (number == SYS_sigaltstack) return ExchangeSignalStack(a, b);
@@ -82,10 +88,10 @@ auto* NextRawCall() { return NextDefinition<decltype(RawCall), "syscall">::Get()
 
 }  // namespace
 
-// The arguments that the host did not pass are stale registers. Saved, they would hide leaks from
-// the last scan.
+// Both are tail calls. A frame here could hold stale words, which would hide leaks from the last
+// scan.
 TIDEMARK_EXPORT long RawCall(long number, long a, long b, long c, long d, long e, long f) {
-  if (number == SYS_exit_group) _exit(static_cast<int>(a));
+  if (number == SYS_exit_group) return ExitGroup(a);
   return MakeRawCall(number, a, b, c, d, e, f);
 }
 
