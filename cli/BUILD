@@ -62,15 +62,32 @@ cc_library(
     deps = ["//third_party:protobuf"],
 )
 
+FOLDERS = [
+    "commands",
+    "formats",
+    "memory",
+    "report",
+    "symbols",
+]
+
+# Most of the compiler's time goes on library headers, so each folder is compiled as one file.
+[genrule(
+    name = folder + "_joined",
+    srcs = glob([folder + "/*.cc"]),
+    outs = [folder + "_joined.cc"],
+    cmd = "printf '#include \"%s\"\\n' $(SRCS) >$@",
+) for folder in FOLDERS]
+
 cc_library(
     name = "core",
     srcs = glob(
-        ["**/*.cc"],
+        ["*.cc"],
         exclude = ["main.cc"],
-    ) + ["page.inc"],
+    ) + [folder + "_joined.cc" for folder in FOLDERS] + ["page.inc"],
     hdrs = glob(["**/*.h"]),
-    copts = COPTS,
+    copts = COPTS + ["-Wno-subobject-linkage"],
     linkstatic = True,
+    textual_hdrs = glob(["*/*.cc"]),
     visibility = ["//tests:__subpackages__"],
     deps = [
         ":profile",
