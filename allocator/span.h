@@ -111,6 +111,20 @@ struct alignas(kCacheLineBytes) Span {
   [[gnu::no_sanitize_thread]] DormantUnits DormantAsSeenFromAfar() const {
     return {{dormant.words[0], dormant.words[1]}};
   }
+  // Subtracts one from `countdown`, and returns whether that leaves zero. Only one thread may write
+  // it. Release: a thread that sees the new count must see all earlier writes.
+  [[gnu::always_inline]] bool CountDown() {
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+    // The compiler would take four instructions for this, on the fast path of free.
+    bool is_zero = false;
+    asm volatile("subl $1, %0" : "+m"(countdown), "=@ccz"(is_zero) : : "memory");
+    return is_zero;
+#else
+    const int32_t left = countdown - 1;
+    __atomic_store_n(&countdown, left, __ATOMIC_RELEASE);
+    return left == 0;
+#endif
+  }
   bool has_class() const { return size_class != kNoClass; }
 
   // Every free reads this first cache line. It seldom changes, so other threads keep it cached.

@@ -107,7 +107,7 @@ void ThreadHeap::ReportBadFree(const Span& span, void* pointer) {
   fresh_block_ = 0;
   if (&span != current_[span.size_class] && TakeAsGuest(span, pointer)) return;
   if (span.owner != this) return outbox_.Add(span, TagAsFree(span, pointer, secret_), Send);
-  if (Push(span, pointer) == 0) Settle(span);
+  if (Push(span, pointer)) Settle(span);
 }
 
 void ThreadHeap::Free(Span& span, void* pointer) {

@@ -64,7 +64,7 @@ class ThreadHeap {
 
   // This heap must be the `fast_owner` of `span`.
   void FreeOwnTiny(Span& span, void* pointer) {
-    if (Push(span, pointer) == 0) [[unlikely]] {
+    if (Push(span, pointer)) [[unlikely]] {
       ClaimAndSettle(span);
     }
   }
@@ -134,17 +134,15 @@ class ThreadHeap {
     return block;
   }
 
-  // Returns the new countdown.
-  [[gnu::always_inline]] int32_t Push(Span& span, void* pointer) const {
+  // True if the countdown has reached zero.
+  [[gnu::always_inline]] bool Push(Span& span, void* pointer) const {
     FreeBlock* block = TagAsFree(span, pointer, secret_);
     TIDEMARK_ASSERT(span.owner == this && (!span.is_current || span.has_guests || span.used() > 0));
     block->next = span.free_list;
-    const int32_t countdown = span.countdown - 1;
     // Release, twice: a visitor that sees the new head must see its link, and one that sees the new
     // countdown may release the span, so no write may come after.
     std::atomic_ref(span.free_list).store(block, std::memory_order_release);
-    std::atomic_ref(span.countdown).store(countdown, std::memory_order_release);
-    return countdown;
+    return span.CountDown();
   }
 
   static FreeBlock* TagAsFree(const Span& span, void* pointer, uintptr_t secret) {

@@ -10,6 +10,7 @@
 #include <string>
 #include <thread>
 #include <unordered_map>
+#include <vector>
 
 #include "bench/support/clock.h"
 #include "bench/support/program.h"
@@ -32,12 +33,16 @@ double ProportionalSize(const std::string& pid) {
   return totals >> kib ? kib / 1024 : 0;
 }
 
+// The children are listed first. Otherwise one that starts in between would count on top of the
+// whole.
 double SizeWithChildren() {
-  double mib = ProportionalSize("self");
+  std::vector<std::string> pids{"self"};
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
     std::ifstream children(task.path() / "children");
-    for (std::string pid; children >> pid;) mib += ProportionalSize(pid);
+    for (std::string pid; children >> pid;) pids.push_back(pid);
   }
+  double mib = 0;
+  for (const std::string& pid : pids) mib += ProportionalSize(pid);
   return mib;
 }
 
