@@ -98,11 +98,14 @@ void MetadataArena::ReturnToLane(void* memory, size_t lines) {
 
 uintptr_t MetadataArena::Extend(size_t bytes) {
   const uintptr_t start = bytes >= kPurgedBytes ? AlignUp(next_, os::PageBytes()) : next_;
-  const bool huge = mapped().size() >= kHugeFromBytes && bytes < kPurgedBytes;
-  const Range growth{mapped_end_.get(),
-                     start + bytes <= mapped_end_.get()
-                         ? 0
-                         : AlignUp(start + bytes, huge ? kGranuleBytes : kGrowthBytes)};
+  // Large records stay mostly untouched. Their growth never ends on a granule, so a huge page
+  // begins only after a run of small records, and few large ones come to lie in one.
+  const bool is_large = bytes >= kPurgedBytes;
+  const bool huge =
+      !is_large && mapped().size() >= kHugeFromBytes && mapped_end_.get() % kGranuleBytes == 0;
+  uintptr_t end = AlignUp(start + bytes, huge ? kGranuleBytes : kGrowthBytes);
+  if (is_large && end % kGranuleBytes == 0) end += kGrowthBytes;
+  const Range growth{mapped_end_.get(), start + bytes <= mapped_end_.get() ? 0 : end};
   if (!growth.empty()) {
     if (growth.end > window_.end || os::MapAt(growth) != os::MapResult::kMapped) return 0;
     os::AdviseHugePages(growth, huge);

@@ -52,6 +52,7 @@ void Verifier::ScanRoots() {
   skipped.PushBack(heap_.pages().space.extent());
   skipped.PushBack(SignalStack::AllMemory());
   for (const PageHeap* pages : {&heap_.pages(), &process_.malloc_heap.pages()}) {
+    skipped.PushBack(pages->table.mapped());
     skipped.PushBack(pages->metadata.mapped());
     skipped.PushBack(Range::Sized(AddressOf(pages), sizeof(*pages)));
   }
