@@ -98,7 +98,7 @@ class ExplainingTest(ProgramTest):
                 for _ in range(20000):
                     cache[len(cache)] = (bytes(1000), "x" * 200 + str(len(cache)))
                 print(flush=True)"""
-        python = self.start(["python3", "-c", script], SCANNED)
+        python = self.start(["python3", "-c", script], {**SCANNED, "PYTHONHASHSEED": "0"})
         for _ in range(4):
             self.ask(python)
             self.scan(python.pid)
@@ -107,7 +107,9 @@ class ExplainingTest(ProgramTest):
         self.assertEqual(report["growing"][0]["blocks"], 80_000)
         in_arenas = sum(mapping["resident_bytes"] for mapping in report["mappings"])
         self.assertGreater(in_arenas, 80_000 * 250)
-        self.assertGreater(sum(site["bytes"] for site in report["growing"][1:]), 0.8 * in_arenas)
+        # Any allocation may be the one that maps an arena, and a site with only one is not growing.
+        growing = [site["bytes"] for site in report["growing"] if site["root"]["kind"] == "none"]
+        self.assertGreater(sum(growing), in_arenas / 4)
 
     def test_nodes_own_heap_is_in_its_mappings(self):
         script = """const kept = Array.from({length: 1e6}, (_, i) => ({i, text: 'x' + i}));
