@@ -6,7 +6,7 @@ write_compile_commands() {
   bazel aquery --output=jsonproto 'mnemonic(CppCompile, //...)' 2>/dev/null |
     jq --arg directory "$PWD" '[.actions[].arguments
       | {directory: $directory, file: .[index("-c") + 1],
-         arguments: map(select(test("^-f(no-canonical-system-headers|lto)") | not))}]
+         arguments: map(select(test("^-(fno-canonical-system-headers|flto|Wno-subobject)") | not))}]
       | unique_by(.file)' >compile_commands.json
 }
 
