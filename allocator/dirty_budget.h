@@ -50,10 +50,10 @@ class DirtyBudget {
 
   // The heap takes fresh memory although some is dirty, which is then of the wrong shape. Returns
   // how much of that to purge in exchange, so that the process does not grow. To bound the page
-  // faults, it exchanges no more than the heap's size between two half-lives.
+  // faults, it exchanges no more than a quarter of the heap between two half-lives.
   size_t ToExchange(size_t fresh_bytes, size_t dirty_bytes, size_t used_bytes) const {
     const size_t kept = std::max(kExchangeSlack, used_bytes / 64) + earned_.get();
-    return dirty_bytes > kept && exchanged_.get() < used_bytes
+    return dirty_bytes > kept && exchanged_.get() < used_bytes / 4
                ? std::min(fresh_bytes, dirty_bytes - kept)
                : 0;
   }

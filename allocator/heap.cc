@@ -104,10 +104,9 @@ void* Heap::ReallocateToBig(ThreadHeap& thread, Span& span, void* block, size_t 
   const bool filled =
       !may_be_huge || (live_bytes >= kGranuleBytes / 2 &&
                        FillEvidence::IsFilled(Range::Sized(AddressOf(block), live_bytes)));
-  if (may_be_huge)
-    AdviseHugeStart(*target, filled     ? 2 * live_bytes
-                             : is_large ? 0
-                                        : thread.evidence_.BetOn(target->grid.blocks()));
+  if (may_be_huge && filled) AdviseHugeStart(*target, 2 * live_bytes);
+  // Only a large block that is not filled shows that its successor will not be.
+  if (!filled && !is_large) AdviseHugeStart(*target, thread.evidence_.BetOn(target->grid.blocks()));
   // A copy would also make the untouched part of a sparse block resident.
   if (is_large && bytes > span.grid.block_bytes && (live_bytes >= kPageTableWorkBytes || !filled)) {
     Arena& arena = *span.page->arena;

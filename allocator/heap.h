@@ -118,11 +118,17 @@ class Heap {
   // Fixed-size stores, which may overlap, mispredict less than a call or a loop.
   const size_t bytes = block.size();
   if (bytes <= sizeof(FreeBlock)) return;
+  // Not memset: in code that it takes to be cold, GCC makes a slow string instruction even of that.
+  using Pair [[gnu::vector_size(16)]] = uint64_t;
+  const auto zero_32_bytes = [](uintptr_t at) {
+    At<volatile Pair>(at)[0] = Pair{};
+    At<volatile Pair>(at)[1] = Pair{};
+  };
   if (bytes <= 48) {
-    std::memset(At(block.end - 32), 0, 32);
+    zero_32_bytes(block.end - 32);
   } else if (bytes <= 80) {
-    std::memset(At(block.start + 16), 0, 32);
-    std::memset(At(block.end - 32), 0, 32);
+    zero_32_bytes(block.start + 16);
+    zero_32_bytes(block.end - 32);
   } else {
     // Hide the size, or the compiler emits a string instruction, which is slow to start.
     size_t opaque = bytes;

@@ -51,6 +51,12 @@ Arena& ThreadHeap::ArenaFor(size_t bytes) {
   return *(own_arena_ = &heap_->NextArena());
 }
 
+// Churn alone adds to `filled_bytes_` too, in a heap that stays small.
+bool ThreadHeap::HasFilledMuch() const {
+  return filled_bytes_ >= kDenseThreadBytes &&
+         heap_->pages().space.used_bytes() >= 2 * kDenseThreadBytes;
+}
+
 // False if this thread has the claim already, because a signal handler has interrupted it.
 bool ThreadHeap::AwaitClaim() {
   while (!TryClaim()) {
@@ -145,7 +151,7 @@ bool ThreadHeap::FindMoreBlocks(size_t size_class) {
   if (&exhausted != &no_span_) {
     exhausted.has_guests = false;
     filled_classes_[size_class] = true;
-    if (std::exchange(exhausted.has_fresh_memory, false) && filled_bytes_ >= kDenseThreadBytes)
+    if (std::exchange(exhausted.has_fresh_memory, false) && HasFilledMuch())
       dense_classes_[size_class] = exhausted.grid.block_bytes <= kMaxDenseBlock ||
                                    FillEvidence::IsFilled(exhausted.grid.blocks());
   }
@@ -173,9 +179,8 @@ bool ThreadHeap::FindMoreBlocks(size_t size_class) {
 Span* ThreadHeap::NewSpan(size_t size_class, Fresh fresh) {
   const bool dense = dense_classes_[size_class];
   // In a small heap, most classes have only a block or two.
-  const size_t segments = filled_bytes_ < kDenseThreadBytes
-                              ? DivideUp(kSizeClasses[size_class].block_bytes, kSegmentBytes)
-                              : 0;
+  const size_t segments =
+      !HasFilledMuch() ? DivideUp(kSizeClasses[size_class].block_bytes, kSegmentBytes) : 0;
   const auto create = [&](Arena& arena) {
     arena.lock().AssertHeld();
     Span* span =

@@ -164,6 +164,7 @@ class ThreadHeap {
   void* Refill(size_t size_class);
   void ClaimAndSettle(Span& span);
   bool KeepBig(Span& span);
+  bool HasFilledMuch() const;
 
   // The rest needs a Claim or a visit.
   Span* NewSpan(size_t size_class, Fresh fresh);

@@ -67,6 +67,12 @@ struct Range {
   constexpr bool operator==(const Range&) const = default;
 };
 
+// `bytes` must not be empty.
+inline bool IsAllZeros(Range bytes) {
+  return *At<const char>(bytes.start) == 0 &&
+         __builtin_memcmp(At(bytes.start), At(bytes.start + 1), bytes.size() - 1) == 0;
+}
+
 }  // namespace tidemark
 
 #endif  // TIDEMARK_BASE_ADDRESSES_H_

@@ -3,7 +3,6 @@
 #include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/single_threaded.h>
 #include <sys/uio.h>
 
 #include <bit>
@@ -152,7 +151,15 @@ bool IsReadable(uintptr_t word) {
   return word != 0 && Call(SYS_rt_sigprocmask, -1, word, nullptr, kWordBytes) == -EINVAL;
 }
 
+bool FaultInForReading(Range range) {
+  constexpr int kPopulateRead = 22;  // Linux 5.14.
+  const Range pages = range.Outward(PageBytes());
+  return !restrictions.seccomp_filter.get() &&
+         Call(SYS_madvise, pages.start, pages.size(), kPopulateRead) == 0;
+}
+
 bool IsReadable(Range range) {
+  if (range.size() > 2 * PageBytes() && FaultInForReading(range)) return true;
   for (uintptr_t at = AlignDown(range.start, kWordBytes); at < range.end;
        at = AlignUp(at + 1, PageBytes())) {
     if (!IsReadable(at)) return false;
@@ -160,15 +167,9 @@ bool IsReadable(Range range) {
   return true;
 }
 
-// Both ways use only system calls that glibc makes in such a process, which mincore is not. With
-// one thread, memory that is readable stays so. Otherwise a futex call does the comparing.
 bool IsNonzero(uintptr_t address) {
-  constexpr int kPopulateRead = 22;  // Linux 5.14.
-  if (restrictions.seccomp_filter.get()) return false;
-  if (__libc_single_threaded != 0)
-    return Call(SYS_madvise, AlignDown(address, PageBytes()), PageBytes(), kPopulateRead) == 0 &&
-           *At<const volatile uint32_t>(address) != 0;
-  return Call(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) == -EAGAIN;
+  return !restrictions.seccomp_filter.get() &&
+         Call(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, address, 0) == -EAGAIN;
 }
 
 void AdviseHugePages(Range range, bool huge) {

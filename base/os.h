@@ -96,8 +96,9 @@ void RemoveGuards(Range range);
 bool IsReadable(uintptr_t word);
 // Whether the four bytes there can be read, and are not all zero.
 bool IsNonzero(uintptr_t address);
-// Makes one system call for each OS page.
 bool IsReadable(Range range);
+// Like IsReadable, with one system call. It also fails if the kernel or a sandbox lacks that call.
+bool FaultInForReading(Range range);
 void AdviseHugePages(Range range, bool huge);
 
 // Sleeps while `word` holds `expected`. May return early. False once the deadline has passed.

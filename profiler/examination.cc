@@ -56,7 +56,11 @@ Doubt Examination::RunBesideHost(Fingerprint lost_before) {
                                                      lost_before, heaps.sites.stamp().survey())))
     return {};
   huge_pages_.Note(process_.malloc_heap.pages().space.extent());
-  return Freeze(/*takes_census=*/false, [&] { return FindLosses(survey, /*is_fresh=*/false); });
+  return Freeze(/*takes_census=*/false, [&] {
+    HeapGraph frozen(tools_.heaps(), nullptr);
+    if (Doubt failure = IndexFrozen(frozen)) return failure;
+    return FindLosses(frozen, survey);
+  });
 }
 
 Doubt Examination::TakeCensus(HeapGraph& graph, Survey& survey) {
@@ -64,20 +68,24 @@ Doubt Examination::TakeCensus(HeapGraph& graph, Survey& survey) {
   return census.Take(graph, &survey);
 }
 
+Doubt Examination::IndexFrozen(HeapGraph& graph) {
+  if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kLeakScan)) return doubt;
+  return graph.Index();
+}
+
 Doubt Examination::RunAllFrozen() {
   HeapGraph graph(tools_.heaps(), nullptr);
-  if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kLeakScan)) return doubt;
-  if (Doubt doubt = graph.Index()) return doubt;
+  if (Doubt doubt = IndexFrozen(graph)) return doubt;
   Survey survey(graph, tools_.mappings, process_.proc.in_snapshot ? nullptr : &tools_.workers,
                 census.roots);
   if (Doubt doubt = TakeCensus(graph, survey)) return doubt;
-  return FindLosses(survey, /*is_fresh=*/true);
+  return FindLosses(graph, survey);
 }
 
 // A survey passes over managed leaves. And nothing is freed on its word alone.
-Doubt Examination::FindLosses(const Survey& survey, bool is_fresh) {
-  const bool in_snapshot = process_.proc.in_snapshot;
-  LeakScan scan(tools_.heaps(), survey,
+Doubt Examination::FindLosses(HeapGraph& frozen, const Survey& survey) {
+  const bool in_snapshot = process_.proc.in_snapshot, is_fresh = &frozen == &survey.graph();
+  LeakScan scan(frozen, survey,
                 {.trusts_survey = is_fresh && tools_.heaps().managed == nullptr && !wishes_.reclaim,
                  .discards = in_snapshot && !is_fresh},
                 losses);

@@ -56,7 +56,8 @@ class Examination {
   Doubt RunBesideHost(Fingerprint lost_before);
   Doubt TakeCensus(HeapGraph& graph, Survey& survey);
   Doubt RunAllFrozen();
-  Doubt FindLosses(const Survey& survey, bool is_fresh);
+  Doubt IndexFrozen(HeapGraph& graph);
+  Doubt FindLosses(HeapGraph& frozen, const Survey& survey);
   // Runs `work` in a snapshot or a stop. With `takes_census`, that fills in the census too.
   Doubt Freeze(bool takes_census, absl::FunctionRef<Doubt()> work);
   template <typename Visit>

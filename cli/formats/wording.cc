@@ -36,7 +36,7 @@ std::string Amount(Tally tally, const char* noun) {
 
 const char* NounOf(const Site& site) {
   if (site.allocator == Allocator::kThread) return "thread stack";
-  return site.allocator == Allocator::kMapping ? "mapping" : "block";
+  return site.allocator == Allocator::kMap ? "mapping" : "block";
 }
 
 std::string Rate(double bytes_per_second) {

@@ -1,28 +1,16 @@
 #ifndef TIDEMARK_CLI_REPORT_ALLOCATOR_H_
 #define TIDEMARK_CLI_REPORT_ALLOCATOR_H_
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
-namespace tidemark::cli {
+#include "base/allocator_function.h"
 
-// The function that a site called. The values are those of report files.
-enum class Allocator : uint8_t {
-  kUnknown,
-  kMalloc,
-  kCalloc,
-  kRealloc,
-  kAligned,
-  kNew,
-  kNewArray,
-  kMapping,
-  kThread
-};
+namespace tidemark::cli {
 
 // Whether the site makes mappings or thread stacks, and not blocks.
 inline bool MapsMemory(Allocator allocator) {
-  return allocator == Allocator::kMapping || allocator == Allocator::kThread;
+  return allocator == Allocator::kMap || allocator == Allocator::kThread;
 }
 
 // The names that the function may have, the usual one first. Empty if it is unknown.

@@ -247,6 +247,9 @@ void HeapGraph::ScanUnaligned(const Window& window, const void* copy, Range rang
 }
 
 void HeapGraph::ForEachPointerInMemory(Range range, PointerVisitor visit) const {
+  // The kernel would copy it twice.
+  if (is_frozen() && range.size() > os::PageBytes() && os::FaultInForReading(range))
+    return ForEachPointerInCopy(At(range.start), range, visit);
   std::array<uintptr_t, kCopiedBytes / kWordBytes + 1> buffer;
   // Pieces overlap by a word, for a pointer that straddles two.
   for (Range piece{0, range.start}; piece.end < range.end; range.start += kCopiedBytes) {

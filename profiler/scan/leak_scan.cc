@@ -8,8 +8,6 @@
 namespace tidemark {
 
 Doubt LeakScan::FindLosses() {
-  if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kLeakScan)) return doubt;
-  if (Doubt doubt = heap_.Index()) return doubt;
   const bool any_candidate = ListCandidates();
   if (states_.lost_elements() || first_states_.lost_elements()) return Doubt::kOutOfMemory;
   heap_.Narrow([&](uint32_t span) { return HasStates(span); });

@@ -29,14 +29,15 @@ class LeakScan {
     bool discards = false;
   };
 
-  LeakScan(const Heaps& heaps, const Survey& survey, Settings settings, ScanResult& result)
+  // `heap` is frozen and indexed, and the roots are listed. It may be the survey's own graph.
+  LeakScan(HeapGraph& heap, const Survey& survey, Settings settings, ScanResult& result)
       : survey_(survey),
         settings_(settings),
-        process_(heaps.process),
+        process_(heap.heaps().process),
         metadata_(process_.metadata),
-        sites_(heaps.sites),
+        sites_(heap.heaps().sites),
         result_(result),
-        heap_(heaps, nullptr),
+        heap_(heap),
         first_states_(metadata_),
         states_(metadata_),
         stack_(metadata_) {}
@@ -104,7 +105,7 @@ class LeakScan {
   MetadataArena& metadata_;
   const Sites& sites_;
   ScanResult& result_;
-  HeapGraph heap_;
+  HeapGraph& heap_;
   Vector<size_t> first_states_;  // By span.
   Vector<uint8_t> states_;
   Vector<Block> stack_;

@@ -5,6 +5,7 @@
 #include <bit>
 #include <span>
 
+#include "base/allocator_function.h"
 #include "base/bits.h"
 #include "base/relaxed.h"
 #include "profiler/stacks/intern_table.h"
@@ -18,19 +19,6 @@ inline constexpr int kSiteBits = 21;
 inline constexpr SiteId kUnknownSite = 0;
 // For blocks that the host has asked us not to report. They count as roots.
 inline constexpr SiteId kIgnoredSite = 1;
-
-// The function that the host called. Report files use these numbers.
-enum class Allocator : uint8_t {
-  kUnknown,
-  kMalloc,
-  kCalloc,
-  kRealloc,
-  kAligned,
-  kNew,
-  kNewArray,
-  kMap,
-  kThread
-};
 
 // Up to eight consecutive frames of a stack. A program with a million different stacks has far
 // fewer different pieces, so stacks are stored as lists of pieces.

@@ -102,8 +102,7 @@ void* AllocateUnmanaged(Heap& heap, size_t bytes, size_t alignment, Contents con
 void Wipe(Range bytes) {
   for (uintptr_t at = bytes.start; at < bytes.end;) {
     const Range part{at, std::min(bytes.end, AlignUp(at + 1, 4 * kKiB))};
-    if (*At<char>(at) != 0 || std::memcmp(At(at), At(at + 1), part.size() - 1) != 0)
-      std::memset(At(at), 0, part.size());
+    if (!IsAllZeros(part)) std::memset(At(at), 0, part.size());
     at = part.end;
   }
 }

@@ -109,7 +109,7 @@ class ExplainingTest(ProgramTest):
         self.assertGreater(in_arenas, 80_000 * 250)
         # Any allocation may be the one that maps an arena, and a site with only one is not growing.
         growing = [site["bytes"] for site in report["growing"] if site["root"]["kind"] == "none"]
-        self.assertGreater(sum(growing), in_arenas / 4)
+        self.assertGreater(sum(growing), in_arenas / 2)
 
     def test_nodes_own_heap_is_in_its_mappings(self):
         script = """const kept = Array.from({length: 1e6}, (_, i) => ({i, text: 'x' + i}));

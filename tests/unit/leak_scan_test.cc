@@ -63,7 +63,10 @@ class LeakScanTest : public testing::Test {
     graph.StopReading();
     between();
     ASSERT_FALSE(process_.roots.Resurvey());
-    LeakScan scan(graph.heaps(), survey, {}, result);
+    ASSERT_FALSE(process_.roots.ListRanges(Roots::Purpose::kLeakScan));
+    HeapGraph frozen(graph.heaps(), nullptr);
+    ASSERT_FALSE(frozen.Index());
+    LeakScan scan(frozen, survey, {}, result);
     ASSERT_FALSE(scan.FindLosses());
     ASSERT_FALSE(scan.DecideChanges([](SiteId) { return true; }));
   }
