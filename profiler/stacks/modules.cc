@@ -23,7 +23,11 @@ bool IsExecutable(const dl_find_object& object) { return object.dlfo_link_map->l
 
 ProgramHeaders HeadersOf(const dl_find_object& object) {
   if (IsExecutable(object)) return {At<const ElfW(Phdr)>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
-  const auto* header = static_cast<const ElfW(Ehdr)*>(object.dlfo_map_start);
+  // Where an object has gaps, as the loader has on aarch64, `object` covers only one segment.
+  dl_find_object first;
+  const bool has_first = FindObject(object.dlfo_link_map->l_addr, first) &&
+                         first.dlfo_link_map == object.dlfo_link_map;
+  const auto* header = static_cast<const ElfW(Ehdr)*>((has_first ? first : object).dlfo_map_start);
   if (std::memcmp(header, ELFMAG, SELFMAG) != 0 ||
       header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > os::PageBytes()) {
     return {};
