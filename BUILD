@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//:library.bzl", "LIBRARY_LINKOPTS")
+load("//:library.bzl", "LIBGC_LINKOPTS", "LIBRARY_LINKOPTS")
 load("//packaging:version.bzl", "VERSION")
 
 package(default_visibility = ["//visibility:public"])
@@ -16,6 +16,17 @@ cc_binary(
     deps = [
         "//shim",
         "//shim:exports.lds",
+    ],
+)
+
+# All of the above, and the interface of Boehm's collector.
+cc_binary(
+    name = "libtidemark-gc.so",
+    linkopts = LIBGC_LINKOPTS,
+    linkshared = True,
+    deps = [
+        "//shim:exports.lds",
+        "//shim/libgc",
     ],
 )
 

@@ -25,11 +25,15 @@ LIBRARY_COPTS = [
     "//conditions:default": [],
 })
 
-LIBRARY_LINKOPTS = [
+_LINKOPTS = [
     "-Wl,--version-script=$(location //shim:exports.lds)",
-    "-Wl,-soname,libtidemark.so.0",
     "-Wl,-z,nodelete,-z,defs,-z,now,--as-needed,--build-id",
 ]
+
+LIBRARY_LINKOPTS = _LINKOPTS + ["-Wl,-soname,libtidemark.so.0"]
+
+# With libgc's name, so that the loader takes it for that library, and leaves the real one out.
+LIBGC_LINKOPTS = _LINKOPTS + ["-Wl,-soname,libgc.so.1"]
 
 SANITIZERS = [
     "-fsanitize=thread,undefined",

@@ -56,6 +56,8 @@ const char* Doubt::why() const {
       return "a snapshot ended before its work was done";
     case kAbandoned:
       return "the process was ending, or needed to be without other threads";
+    case kNoSafepoint:
+      return "the program was holding cycles off";
   }
   return nullptr;
 }

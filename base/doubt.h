@@ -36,6 +36,7 @@ class [[nodiscard]] Doubt {
     kIncompleteSnapshot,
     kSnapshotDied,
     kAbandoned,
+    kNoSafepoint,
   };
 
   constexpr Doubt(Reason reason = kNone) : reason_(reason) {}  // NOLINT(google-explicit-*)

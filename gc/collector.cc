@@ -35,18 +35,50 @@ Region* Collector::Register(const RegionSettings& settings) {
   return region;
 }
 
+void Collector::SetClient(Client& client) {
+  client_ = &client;
+  thread_.Run([&] { engine_.cycles.AbandonIfSuspended(); });
+}
+
+void Collector::SetLeastHeapBytes(size_t bytes) {
+  least_heap_bytes_.set(bytes);
+  thread_.Wake();
+}
+
+bool Collector::ReleaseCycles() {
+  if (!safepoint_.Release()) return false;
+  if (!safepoint_.is_held()) thread_.Wake();
+  return true;
+}
+
 bool Collector::Collect(bool young) {
   const uint64_t asked_after = cycles_begun_;
   bool collected = false;
-  thread_.Run([&] {
+  RunAttended([&] {
     collected = CatchUp(asked_after, young, "request");
     if (!young) heap_.Trim(DirtyBudget::kFloorBytes);
   });
   return collected;
 }
 
+void Collector::RunAttended(absl::FunctionRef<void()> task) {
+  if (is_held()) return;
+  const auto wait = [&] {
+    WaitAtCallSite([&] {
+      return thread_.Run([&] {
+        engine_.is_attended = true;
+        task();
+        engine_.is_attended = false;
+      });
+    });
+  };
+  Client* client = client_;
+  client != nullptr ? client->Attend(/*asked=*/true, wait) : wait();
+}
+
 bool Collector::CollectHere(const char* rule) {
-  return !heap_.has_regions() || CatchUp(cycles_begun_, /*young=*/false, rule);
+  return !heap_.has_regions() ||
+         (client_ == nullptr && CatchUp(cycles_begun_, /*young=*/false, rule));
 }
 
 // Runs a cycle, unless a suitable one numbered above `asked_after` has finished. So threads that
@@ -54,7 +86,7 @@ bool Collector::CollectHere(const char* rule) {
 bool Collector::CatchUp(uint64_t asked_after, bool young, const char* rule) {
   if ((young ? engine_.last_young : engine_.last_full) > asked_after) return true;
   // Retry once, as a full cycle: most doubts are transient, such as a thread that was slow to stop.
-  return !RunCycle(rule, {.young = young}).doubt || !RunCycle(rule, {}).doubt;
+  return !RunCycle(rule, {.young = young}) || !RunCycle(rule, {});
 }
 
 void Collector::WithoutTracking(absl::FunctionRef<void()> call) {
@@ -73,7 +105,8 @@ Stats Collector::stats() {
 
 void Collector::ForEachLock(LockVisitor visit) {
   visit(stats_lock_);
-  references_.ForOuterLock(visit);
+  references_.ForEachOuterLock(visit);
+  weak_slots_.ForEachLock(visit);
   heap_.ForEachLock(visit);
   references_.ForEachInnerLock(visit);
 }
@@ -89,14 +122,19 @@ void Collector::StartWorkers() {
 }
 
 int64_t Collector::OnWake() {
-  if (test_hooks.unpaced || !heap_.has_regions() || thread_.has_tasks()) return kNever;
+  if (!heap_.has_regions() || thread_.has_tasks()) return kNever;
+  if (is_held()) return WhileHeld();
+  engine_.abandon_at = kNever;
+  if (engine_.cycles.is_suspended()) return ContinueCycle() == Doubt::kNoSafepoint ? kNever : 0;
+  if (test_hooks.unpaced) return kNever;
   int64_t deadline = kNever;
   Pacer& pacer = engine_.pacer;
   woken_.set(false);
   const Pacer::State state = PacerState();
   if (const Pacer::Decision decision = pacer.Decide(state)) {
     const SoftPressure soft{decision.memory_is_short ? SoftPressure::kAll / 2 : 0};
-    RunCycle(decision.rule, {.young = decision.young, .soft = soft});
+    if (RunCycle(decision.rule, {.young = decision.young, .soft = soft}) == Doubt::kNoSafepoint)
+      return kNever;
     deadline = 0;
   }
   FollowPlan();
@@ -114,41 +152,72 @@ void Collector::OnStop() {
   engine_.throttle.SetAssistBytes(SIZE_MAX);
 }
 
-CycleRunner::Result Collector::RunCycle(const char* rule, CycleRunner::Request request) {
-  const uint64_t number = ++cycles_begun_;
+// A suspended cycle keeps freed spans from being released, so it outlasts only a short hold.
+int64_t Collector::WhileHeld() {
+  safepoint_.Leave();
+  woken_.set(false);
+  engine_.abandon_at = std::min(engine_.abandon_at, os::Now() + kSecond);
+  if (os::Now() >= engine_.abandon_at) engine_.cycles.AbandonIfSuspended();
+  return engine_.cycles.is_suspended() ? engine_.abandon_at : kNever;
+}
+
+Doubt Collector::RunCycle(const char* rule, CycleRunner::Request request) {
+  if (is_held() || (engine_.cycles.is_suspended() && ContinueCycle() == Doubt::kNoSafepoint))
+    return Doubt::kNoSafepoint;
+  ++cycles_begun_;
+  engine_.rule = rule;
   engine_.cycle_started_at = os::Now();
-  process_.Prepare(/*asked=*/thread_.runs_task());
-  woken_.set(true);
   request.expect_survivors = engine_.pacer.expects_survivors();
   request.may_track = engine_.tracking_holds == 0;
-  const CycleRunner::Result result = engine_.cycles.Run(request);
+  request.client = client_;
+  request.is_awaited = engine_.is_attended;
+  Prepare();
+  woken_.set(true);
+  engine_.cycles.Begin(request);
+  engine_.time_spent = os::Now() - engine_.cycle_started_at;
+  return ContinueCycle();
+}
+
+void Collector::Prepare() {
+  process_.Prepare(/*asked=*/thread_.runs_task());
+  engine_.prepared_at = os::Now();
+}
+
+Doubt Collector::ContinueCycle() {
+  const int64_t start = os::Now();
+  if (start - engine_.prepared_at > kSecond) Prepare();
+  const CycleRunner::Result result = engine_.cycles.Run(engine_.is_attended);
+  const int64_t duration = engine_.time_spent += os::Now() - start;
+  if (result.doubt == Doubt::kNoSafepoint) return result.doubt;
+  const uint64_t number = cycles_begun_;
   const Stats& cycle = result.stats;
-  const int64_t duration = os::Now() - engine_.cycle_started_at;
   if (!result.doubt) engine_.last_young = number;
   if (cycle.full_cycles != 0) engine_.last_full = number;
   {
     Locked locked(stats_lock_);
     stats_.Add(cycle);
   }
-  if (options_.log) LogCycle(number, rule, duration, cycle, result.doubt);
+  if (options_.log) LogCycle(number, engine_.rule, duration, cycle, result.doubt);
   engine_.pacer.Learn({.young = cycle.young_cycles != 0,
                        .cancelled = static_cast<bool>(result.doubt),
                        .tracked = cycle.way == MarkingWay::kTracked,
                        .left_work = cycle.references[Strength::kFinal].cleared != 0,
                        .duration = duration,
-                       .live_bytes = cycle.live_bytes,
-                       .reclaimed_bytes = cycle.reclaimed_bytes,
+                       .live_bytes = cycle.live_bytes + heap_.owned_elsewhere(),
+                       .reclaimed_bytes = cycle.reclaimed_bytes + cycle.disowned_bytes,
                        .root_bytes = result.root_bytes,
                        .ceiling_bytes = Ceiling(/*reread_limit=*/cycle.young_cycles == 0)},
                       PacerState());
   woken_.set(false);
   FollowPlan();
-  return result;
+  return result.doubt;
 }
 
 Pacer::State Collector::PacerState() const {
   Pacer::State state{os::Now(), heap_.used_bytes(), heap_.allocated_bytes(),
                      engine_.cycles.allows_young()};
+  state.least_bytes = least_heap_bytes_.get();
+  state.needs_allocation = client_ != nullptr;
   heap_.ForEachRegion(
       [&](const Region& region) { state.region_near_limit |= region.IsNearLimit(); });
   return state;

@@ -32,6 +32,10 @@ class Collector final : public Service {
 
   // Null if memory is exhausted.
   Region* Register(const RegionSettings& settings);
+  // There is at most one, for good. Call before any block depends on it.
+  void SetClient(Client& client);
+  // No cycle starts by itself before the heap has this size.
+  void SetLeastHeapBytes(size_t bytes);
 
   // `bytes` is without the padding. Null if even a full cycle leaves no room.
   void* Allocate(Mutator& mutator, Region& region, const Shape& shape, size_t bytes,
@@ -40,8 +44,20 @@ class Collector final : public Service {
   // Keeps the first `live_bytes`. On failure returns null and leaves the block as it was.
   void* Reallocate(Mutator& mutator, ManagedBlock block, size_t live_bytes, size_t bytes);
 
-  // Waits for a cycle that begins after the call. False if that was cancelled, or if there is no
-  // service thread.
+  // Counts `bytes` outside the heap as part of `block`, when it comes to starting cycles. Returns 0
+  // or an errno.
+  int SetOwnedBytes(Mutator& mutator, ManagedBlock block, size_t bytes);
+  // See Safepoint::Hold.
+  void HoldCycles() { safepoint_.Hold(); }
+  bool ReleaseCycles();
+  bool is_held() const {
+    const Client* client = client_;
+    return safepoint_.is_held() || (client != nullptr && client->HoldsCycles());
+  }
+  // For a thread of the client's, at a moment when it could as well allocate.
+  void AttendIfWanted();
+  // Waits for a cycle that begins after the call. False if that was cancelled, if cycles are held,
+  // or if there is no service thread.
   bool Collect(bool young);
   // Runs `call` while no mapping is registered for tracking.
   void WithoutTracking(absl::FunctionRef<void()> call);
@@ -54,13 +70,15 @@ class Collector final : public Service {
   Stats stats();
   ManagedHeap& heap() { return heap_; }
   References& references() { return references_; }
+  WeakSlots& weak_slots() { return weak_slots_; }
   void ForEachLock(LockVisitor visit);
 
  private:
   // The state of cycles. A fork may catch it half changed, so a child makes it afresh.
   struct Engine {
     explicit Engine(Collector& owner)
-        : cycles(owner.process_, owner.heap_, owner.references_, throttle, owner.options_) {}
+        : cycles(owner.process_, owner.heap_, owner.references_, owner.weak_slots_,
+                 owner.safepoint_, throttle, owner.options_) {}
 
     alignas(kCacheLineBytes) Throttle throttle;
     CycleRunner cycles;
@@ -68,6 +86,12 @@ class Collector final : public Service {
     size_t memory_limit = SIZE_MAX;
     int tracking_holds = 0;  // Calls of WithoutTracking in progress.
     int64_t cycle_started_at = 0;
+    // Of the cycle that is running or suspended.
+    const char* rule = nullptr;
+    int64_t time_spent = 0;
+    int64_t prepared_at = 0;
+    int64_t abandon_at = kNever;
+    bool is_attended = false;  // See RunAttended.
     // The numbers (see `cycles_begun_`) of the last finished cycle of any kind, and last full one.
     uint64_t last_young = 0;
     uint64_t last_full = 0;
@@ -83,7 +107,12 @@ class Collector final : public Service {
   void* AllocateAfterCycles(Mutator& mutator, Region& region, const Shape& shape, size_t bytes,
                             size_t alignment);
   bool CatchUp(uint64_t asked_after, bool young, const char* rule);
-  CycleRunner::Result RunCycle(const char* rule, CycleRunner::Request request);
+  // Runs `task` on the service thread, with the caller as the attendant of any cycle in it.
+  void RunAttended(absl::FunctionRef<void()> task);
+  int64_t WhileHeld();
+  Doubt RunCycle(const char* rule, CycleRunner::Request request);
+  void Prepare();
+  Doubt ContinueCycle();
   Pacer::State PacerState() const;
   size_t Ceiling(bool reread_limit);
   void FollowPlan();
@@ -93,6 +122,11 @@ class Collector final : public Service {
   const CollectorOptions options_;
   ManagedHeap heap_{kDefaultWindowBytes};
   References references_;
+  WeakSlots weak_slots_{heap_, process_.registry};
+  alignas(kCacheLineBytes) Safepoint safepoint_;
+  // Sequentially consistent: a reader must not see it half constructed.
+  std::atomic<Client*> client_ = nullptr;
+  Relaxed<size_t> least_heap_bytes_;
   Engine engine_{*this};
 
   alignas(kCacheLineBytes) Relaxed<size_t> trigger_bytes_;

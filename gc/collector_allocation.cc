@@ -17,6 +17,8 @@ constexpr size_t kStepBytes = 32 * kKiB;
 constexpr size_t kSlicesPerInstalment = 8;
 constexpr size_t kMaxSlicesOwed = 8 * kSlicesPerInstalment;
 constexpr int kMaxTriesAtLimit = 200;
+// Memory elsewhere takes no time to mark, so little of it is charged to a throttled thread.
+constexpr size_t kMaxOwedForOwning = 256 * kKiB;
 
 }  // namespace
 
@@ -33,6 +35,12 @@ void* Collector::Allocate(Mutator& mutator, Region& region, const Shape& shape, 
 // Wakes the service thread if a cycle is due, and throttles the caller. Slices are charged for a
 // whole span, but repaid in instalments, one for each run of blocks, to keep each stall short.
 void Collector::Pace(Mutator& mutator, const Region& region) {
+  if (is_held()) {
+    // Lets the service thread see that the cycle may have to wait for long.
+    if (safepoint_.wants_attendant()) thread_.Wake();
+    mutator.TakeUnpacedBytes();
+    return;
+  }
   if (const size_t bytes = mutator.TakeUnpacedBytes()) {
     const bool due = heap_.used_bytes() >= trigger_bytes_.get() || region.IsNearLimit();
     if (due && !woken_.get() && !woken_.exchange(true)) thread_.Wake();
@@ -42,11 +50,31 @@ void Collector::Pace(Mutator& mutator, const Region& region) {
   }
   const size_t overdue = mutator.slices_owed - std::min(mutator.slices_owed, kMaxSlicesOwed);
   Repay(mutator, std::max(overdue, kSlicesPerInstalment));
+  AttendIfWanted();
+}
+
+void Collector::AttendIfWanted() {
+  if (!safepoint_.wants_attendant() || CriticalSection::Active()) return;
+  client_.load()->Attend(/*asked=*/false, [&] {
+    this_host_thread.wants_to_run = true;
+    safepoint_.Attend([&] { thread_.Wake(); });
+    this_host_thread.wants_to_run = false;
+  });
+}
+
+int Collector::SetOwnedBytes(Mutator& mutator, ManagedBlock block, size_t bytes) {
+  const Region& region = block.span->shard->region();
+  const size_t before = heap_.owned_elsewhere();
+  if (const int error = references_.SetOwnedBytes(block, bytes)) return error;
+  mutator.AddUnpacedBytes(heap_.owned_elsewhere() > before ? std::min(bytes, kMaxOwedForOwning)
+                                                           : 0);
+  Pace(mutator, region);
+  return 0;
 }
 
 void Collector::Repay(Mutator& mutator, size_t slices) {
   for (; slices != 0 && mutator.slices_owed != 0; --slices, --mutator.slices_owed) {
-    if (engine_.throttle.SlicesOwed(heap_.used_bytes()) == 0) {
+    if (engine_.throttle.SlicesOwed(heap_.used_bytes()) == 0 || safepoint_.wants_attendant()) {
       mutator.slices_owed = 0;
       return;
     }
@@ -62,14 +90,14 @@ void Collector::Repay(Mutator& mutator, size_t slices) {
 
 void* Collector::AllocateAfterCycles(Mutator& mutator, Region& region, const Shape& shape,
                                      size_t bytes, size_t alignment) {
-  const size_t limit = region.settings().limit_bytes;
+  const size_t limit = region.limit_bytes();
   if ((limit != 0 && bytes > limit) || bytes > heap_.window().size()) return nullptr;
   // Other threads may take the room that a cycle frees, so retry while cycles keep freeing enough.
   const auto try_after = [&](absl::FunctionRef<bool()> cycle) -> void* {
     for (int tries = limit != 0 ? kMaxTriesAtLimit : 2; tries > 0; --tries) {
       const uint64_t reclaimed = region.reclaimed_bytes.get();
       bool collected = false;
-      WaitAtCallSite([&] { return thread_.Run([&] { collected = cycle(); }); });
+      RunAttended([&] { collected = cycle(); });
       if (void* block = mutator.Allocate(region, shape, bytes, alignment)) return block;
       if (!collected || region.reclaimed_bytes.get() == reclaimed) break;
       if (limit != 0 && region.live_bytes.get() + BlockBytesFor(bytes, alignment) > limit) break;
@@ -88,7 +116,7 @@ void* Collector::AllocateAfterCycles(Mutator& mutator, Region& region, const Sha
   for (uint32_t eighths = 1; eighths <= SoftPressure::kAll && references_.any(); eighths *= 2) {
     const SoftPressure soft{eighths,
                             eighths < SoftPressure::kAll && limit != 0 ? &region : nullptr};
-    const auto cycle = [&] { return !RunCycle("limit", {.soft = soft}).doubt; };
+    const auto cycle = [&] { return !RunCycle("limit", {.soft = soft}); };
     if (void* block = try_after(cycle)) return block;
   }
   // The kernel's limit may be on address space, which dirty memory still takes up.

@@ -16,65 +16,71 @@ constexpr const char* kCancelled = "A cycle was cancelled, and reclaimed nothing
 }  // namespace
 
 CycleRunner::CycleRunner(Process& process, ManagedHeap& heap, References& references,
-                         Throttle& throttle, const CollectorOptions& options)
+                         WeakSlots& weak_slots, Safepoint& safepoint, Throttle& throttle,
+                         const CollectorOptions& options)
     : process_(process),
       heap_(heap),
+      weak_slots_(weak_slots),
+      safepoint_(safepoint),
       throttle_(throttle),
       options_(options),
       verifier_(options.verify ? heap.metadata().New<Verifier>(process, heap) : nullptr),
-      references_(references, workers_) {}
+      indirect_(heap, process.roots, references.ephemerons(), weak_slots),
+      references_(references, indirect_, process.proc, workers_) {}
 
-CycleRunner::Result CycleRunner::Run(const Request& request) {
-  Result result;
-  Stats& stats = result.stats;
-  SnapshotMarking snapshot(process_, heap_, verifier_);
-
+void CycleRunner::Begin(const Request& request) {
   const bool track = ShouldTrack(request);
+  progress_ = Progress{request, track ? MarkingWay::kTracked : MarkingWay::kSnapshot};
   cycle_ = heap_.BeginCycle(request.young && track && tracked_.allows_young());
   references_.WeakenSoft(request.soft);
+  indirect_.Begin(request.client);
+  process_.roots.SkipDeadStacksInCycles(request.client != nullptr);
+}
 
-  // Fixes which blocks this cycle may reclaim, in the stop that ends marking or takes the snapshot.
-  // Blocks allocated later are safe, and no reference can revive a block that is found dead.
-  const auto condemn = [&] {
-    heap_.Condemn(cycle_);
-    references_.CloseGate(cycle_, stats.way);
-  };
-  result.doubt = Mark(request, track, snapshot, condemn, stats);
+CycleRunner::Result CycleRunner::Run(bool is_attended) {
+  progress_->is_attended = is_attended;
+  SnapshotMarking snapshot(process_, heap_, indirect_, verifier_);
+  Doubt doubt = Mark(snapshot);
   throttle_.EndHurry();
+  if (doubt == Doubt::kNoSafepoint) {
+    progress_->stats.pauses.Add(process_.world.TakePauses());
+    return {doubt, {}};
+  }
+  safepoint_.Leave();
   CallPhaseTestHook();
-
-  if (!result.doubt) result.doubt = ProcessReferences(stats);
+  if (!doubt) doubt = ProcessReferences();
+  if (!doubt) doubt = weak_slots_.ForgetThoseInDeadBlocks(cycle_);
   references_.Finish();
   CallPhaseTestHook();
+  doubt ? Cancel(doubt) : Sweep();
 
-  result.doubt ? Cancel(result.doubt, stats) : Sweep(stats);
-  heap_.EndCycle();
-
-  stats.pauses = process_.world.TakePauses();
+  Result result{doubt, progress_->stats};
+  End();
+  result.stats.pauses.Add(process_.world.TakePauses());
   // Without tracking, each cycle reads the whole malloc heap.
-  result.root_bytes = stats.way == MarkingWay::kTracked
+  result.root_bytes = result.stats.way == MarkingWay::kTracked
                           ? marking_.root_bytes()
                           : process_.malloc_heap.pages().space.used_bytes();
   return result;
 }
 
 // Tries the ways of marking, best first: tracked, in a snapshot, then with the threads stopped.
-Doubt CycleRunner::Mark(const Request& request, bool track, SnapshotMarking& snapshot,
-                        InStop condemn, Stats& stats) {
-  if (track) {
-    const Doubt doubt = MarkTracked(request, condemn, stats);
+Doubt CycleRunner::Mark(SnapshotMarking& snapshot) {
+  if (progress_->way == MarkingWay::kTracked) {
+    const Doubt doubt = MarkTracked();
     if (doubt != Doubt::kNotConverging && doubt != Doubt::kPinnedPages) return doubt;
     process_.notes.Add(kNotTracked, doubt.why());
     throttle_.EndHurry();
+    progress_->way = MarkingWay::kSnapshot;
   }
   tracked_.Close();
-  const Stopwatch stopwatch(stats.mark_time);
-  if (Doubt doubt = StartOver()) return doubt;
-  return RunFrozen(process_,
-                   {.may_use_snapshot = options_.best_way != MarkingWay::kStopped,
-                    .fallback_note = kNotInSnapshot,
-                    .in_snapshot = [&] { return MarkInSnapshot(snapshot, condemn, stats); },
-                    .while_stopped = [&] { return MarkStopped(condemn, stats); }});
+  const Stopwatch stopwatch(progress_->stats.mark_time);
+  return RunFrozen(process_, {.may_use_snapshot = progress_->way == MarkingWay::kSnapshot &&
+                                                  ShouldSnapshot(progress_->request),
+                              .fallback_note = kNotInSnapshot,
+                              .in_snapshot = [&] { return MarkInSnapshot(snapshot); },
+                              .while_stopped = [&] { return MarkStopped(); },
+                              .may_stop = [&] { return ReachSafepoint(); }});
 }
 
 // A new number makes the marks of an earlier attempt stale.
@@ -83,23 +89,64 @@ Doubt CycleRunner::StartOver() {
   return marking_.Begin(cycle_, nullptr, nullptr);
 }
 
-Doubt CycleRunner::MarkInSnapshot(SnapshotMarking& snapshot, InStop condemn, Stats& stats) {
-  stats.way = MarkingWay::kSnapshot;
-  Doubt doubt = snapshot.Mark(cycle_, condemn);
+Doubt CycleRunner::MarkInSnapshot(SnapshotMarking& snapshot) {
+  progress_->stats.way = MarkingWay::kSnapshot;
+  if (Doubt doubt = StartOver()) return doubt;
+  Doubt doubt = snapshot.Mark(cycle_, [&] {
+    indirect_.AskForRoots();
+    Condemn();
+    safepoint_.Leave();
+  });
   CallPhaseTestHook();
   if (!doubt)
     doubt =
         references_.CloseLog([&](const Vector<uintptr_t>& got) { return snapshot.MarkFrom(got); });
   snapshot.End(doubt);
+  if (doubt == Doubt::kNoHeadroom) progress_->way = MarkingWay::kStopped;
+  weakly_kept_bytes_ = snapshot.weakly_kept_bytes();
+  snapshots_keeping_ = weakly_kept_bytes_ != 0 ? snapshots_keeping_ + 1 : 0;
   return doubt;
 }
 
-Doubt CycleRunner::MarkStopped(InStop condemn, Stats& stats) {
-  stats.way = MarkingWay::kStopped;
+Doubt CycleRunner::MarkStopped() {
+  progress_->stats.way = MarkingWay::kStopped;
   if (Doubt doubt = StartOver()) return doubt;
-  if (Doubt doubt = MarkFromAllRoots(process_, marking_, verifier_)) return doubt;
-  condemn();
-  return {};
+  indirect_.AskForRoots();
+  if (Doubt doubt = MarkFromAllRoots(process_, marking_, indirect_, verifier_)) return doubt;
+  Condemn();
+  const Doubt doubt = ClearWeakSlots();
+  safepoint_.Leave();
+  return doubt;
+}
+
+// Fixes which blocks this cycle may reclaim, in the stop that ends marking or takes the snapshot.
+// Blocks allocated later are safe, and no reference can revive a block that is found dead.
+void CycleRunner::Condemn() {
+  heap_.Condemn(cycle_);
+  references_.CloseGate(cycle_, progress_->stats.way);
+}
+
+// In the stop that ends marking. Whether a long slot lasts depends on the finalizers, so one with
+// an unmarked target has those found in the stop too.
+Doubt CycleRunner::ClearWeakSlots() {
+  weakly_kept_bytes_ = snapshots_keeping_ = 0;
+  bool any_long = false;
+  if (Doubt doubt = weak_slots_.Clear(cycle_, /*long_ones=*/false)) return doubt;
+  if (Doubt doubt = weak_slots_.ForEachDeadTarget(cycle_, /*only_long=*/true,
+                                                  [&](uintptr_t) { any_long = true; }))
+    return doubt;
+  if (!any_long) return {};
+  if (Doubt doubt = ProcessReferences()) return doubt;
+  return weak_slots_.Clear(cycle_, /*long_ones=*/true);
+}
+
+// A snapshot cannot clear weak slots. So a cycle stops the threads instead if it is awaited, if the
+// slots keep a sixteenth of the heap, or if they have kept anything for seven cycles.
+bool CycleRunner::ShouldSnapshot(const Request& request) const {
+  return options_.best_way != MarkingWay::kStopped &&
+         (weak_slots_.empty() ||
+          !(request.is_awaited || weakly_kept_bytes_ > heap_.used_bytes() / 16 ||
+            snapshots_keeping_ >= 7));
 }
 
 bool CycleRunner::ShouldTrack(const Request& request) {
@@ -113,38 +160,69 @@ bool CycleRunner::ShouldTrack(const Request& request) {
   return !doubt;
 }
 
-Doubt CycleRunner::MarkTracked(const Request& request, InStop condemn, Stats& stats) {
+Doubt CycleRunner::MarkTracked() {
+  Stats& stats = progress_->stats;
   stats.way = MarkingWay::kTracked;
-  const Doubt doubt = tracked_.Mark(cycle_, {request.expect_survivors, verifier_}, stats, condemn);
+  const auto may_stop = [&] { return ReachSafepoint(); };
+  const auto in_final_stop = [&](bool finished) {
+    if (finished) {
+      Condemn();
+      if (verifier_ != nullptr) verifier_->Check(cycle_, &tracked_.cards(), indirect_.named());
+      progress_->doubt_in_stop = ClearWeakSlots();
+    }
+    safepoint_.Leave();
+  };
+  const TrackedMarking::Settings settings{progress_->request.expect_survivors, verifier_, may_stop,
+                                          in_final_stop};
+  Doubt doubt = std::exchange(progress_->has_started_tracking, true)
+                    ? Doubt()
+                    : tracked_.Start(cycle_, settings, stats);
+  if (!doubt) doubt = tracked_.Finish(settings, stats);
+  if (doubt == Doubt::kNoSafepoint) return doubt;
+
   const bool converged = doubt != Doubt::kNotConverging;
   untracked_cycles_left_ = converged ? 0 : untracked_backoff_ - 2;
   untracked_backoff_ = converged ? 2 : std::min(2 * untracked_backoff_, 64);
-  return doubt;
+  return doubt ? doubt : progress_->doubt_in_stop;
 }
 
-Doubt CycleRunner::ProcessReferences(Stats& stats) {
-  const Stopwatch stopwatch(stats.references_time);
-  return references_.Process(marking_, process_.world.IdleCores(), stats.references);
+Doubt CycleRunner::ProcessReferences() {
+  if (std::exchange(progress_->has_processed_references, true)) return {};
+  const Stopwatch stopwatch(progress_->stats.references_time);
+  return references_.Process(marking_, process_.world.IdleCores(), progress_->stats);
 }
 
-void CycleRunner::Sweep(Stats& stats) {
+void CycleRunner::Sweep() {
+  Stats& stats = progress_->stats;
   const Stopwatch stopwatch(stats.sweep_time);
   sweeper_.Sweep(cycle_, process_.roots.map(), options_.observer, stats);
   ++(cycle_.young ? stats.young_cycles : stats.full_cycles);
 }
 
-void CycleRunner::Cancel(Doubt doubt, Stats& stats) {
+void CycleRunner::Cancel(Doubt doubt) {
   process_.notes.Add(kCancelled, doubt.why());
   marking_.Cancel(doubt);
   tracked_.Close();
   sweeper_.KeepAll();
-  ++stats.cancelled_cycles;
+  ++progress_->stats.cancelled_cycles;
+}
+
+void CycleRunner::End() {
+  progress_.reset();
+  heap_.EndCycle();
+}
+
+void CycleRunner::AbandonIfSuspended() {
+  if (!is_suspended()) return;
+  tracked_.Close();
+  UndoInterruptedCycle();
 }
 
 void CycleRunner::UndoInterruptedCycle() {
+  safepoint_.Leave();
   references_.Finish();
   sweeper_.KeepAll();
-  heap_.EndCycle();
+  End();
 }
 
 }  // namespace tidemark

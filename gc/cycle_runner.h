@@ -3,12 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "base/doubt.h"
 #include "base/notes.h"
 #include "gc/heap/stats.h"
 #include "gc/marking/frozen_marking.h"
 #include "gc/marking/marking.h"
+#include "gc/marking/safepoint.h"
 #include "gc/marking/throttle.h"
 #include "gc/marking/tracked_marking.h"
 #include "gc/marking/verifier.h"
@@ -29,7 +31,7 @@ struct CollectorOptions {
 
 // Runs one garbage collection cycle at a time, on the service thread: marks the reachable blocks,
 // processes references, and sweeps. A cycle that meets a doubt (a reason not to trust its marks) is
-// cancelled, and reclaims nothing.
+// cancelled, and reclaims nothing. One that cannot reach a Safepoint is *suspended*.
 class CycleRunner {
  public:
   struct Request {
@@ -37,6 +39,8 @@ class CycleRunner {
     SoftPressure soft{};
     bool expect_survivors = false;
     bool may_track = true;
+    Client* client = nullptr;
+    bool is_awaited = false;  // So its weak slots should not wait for another.
   };
   struct Result {
     Doubt doubt;
@@ -44,12 +48,20 @@ class CycleRunner {
     size_t root_bytes = 0;
   };
 
-  CycleRunner(Process& process, ManagedHeap& heap, References& references, Throttle& throttle,
-              const CollectorOptions& options);
+  CycleRunner(Process& process, ManagedHeap& heap, References& references, WeakSlots& weak_slots,
+              Safepoint& safepoint, Throttle& throttle, const CollectorOptions& options);
 
-  Result Run(const Request& request);
+  void Begin(const Request& request);
+  // Runs the cycle that has begun to its end, or until it is suspended: the doubt is then
+  // kNoSafepoint. `is_attended` says that a host thread waits in the collector throughout.
+  Result Run(bool is_attended);
+  bool is_suspended() const { return progress_.has_value(); }
+  void AbandonIfSuspended();
   bool allows_young() const { return tracked_.allows_young(); }
-  void StopTracking() { tracked_.Close(); }
+  void StopTracking() {
+    AbandonIfSuspended();
+    tracked_.Close();
+  }
   void UndoInterruptedCycle();
 
   Marking& marking() { return marking_; }
@@ -58,31 +70,53 @@ class CycleRunner {
   Verifier* verifier() const { return verifier_; }
 
  private:
-  using InStop = absl::FunctionRef<void()>;
+  // What a suspended cycle must remember.
+  struct Progress {
+    Request request;
+    MarkingWay way;  // The next to try.
+    bool has_started_tracking = false;
+    bool is_attended = false;
+    bool has_processed_references = false;
+    Doubt doubt_in_stop{};
+    Stats stats{};
+  };
 
   bool ShouldTrack(const Request& request);
-  Doubt Mark(const Request& request, bool track, SnapshotMarking& snapshot, InStop condemn,
-             Stats& stats);
-  Doubt MarkTracked(const Request& request, InStop condemn, Stats& stats);
+  bool ShouldSnapshot(const Request& request) const;
+  bool ReachSafepoint() {
+    return safepoint_.Reach(progress_->request.client != nullptr && !progress_->is_attended);
+  }
+  Doubt Mark(SnapshotMarking& snapshot);
+  Doubt MarkTracked();
   Doubt StartOver();
-  Doubt MarkInSnapshot(SnapshotMarking& snapshot, InStop condemn, Stats& stats);
-  Doubt MarkStopped(InStop condemn, Stats& stats);
-  void Cancel(Doubt doubt, Stats& stats);
-  void Sweep(Stats& stats);
-  Doubt ProcessReferences(Stats& stats);
+  Doubt MarkInSnapshot(SnapshotMarking& snapshot);
+  Doubt MarkStopped();
+  void Condemn();
+  Doubt ClearWeakSlots();
+  Doubt ProcessReferences();
+  void Cancel(Doubt doubt);
+  void Sweep();
+  void End();
 
   Process& process_;
   ManagedHeap& heap_;
+  WeakSlots& weak_slots_;
+  Safepoint& safepoint_;
   Throttle& throttle_;
   const CollectorOptions options_;
   Verifier* const verifier_;
   WorkerPool workers_;
   Marking marking_{heap_, process_.malloc_heap, process_.proc, workers_};
-  TrackedMarking tracked_{process_, heap_, marking_, workers_, throttle_};
+  IndirectMarking indirect_;
+  TrackedMarking tracked_{process_, heap_, marking_, indirect_, workers_, throttle_};
   ReferenceProcessor references_;
   Sweeper sweeper_{heap_, tracked_.tracker()};
 
   Cycle cycle_;
+  std::optional<Progress> progress_;
+  // How overdue weak slots are, which no snapshot can clear. See ShouldSnapshot.
+  size_t weakly_kept_bytes_ = 0;
+  int snapshots_keeping_ = 0;
   int untracked_cycles_left_ = 0;
   int untracked_backoff_ = 2;
 };

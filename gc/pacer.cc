@@ -23,6 +23,7 @@ double Ratio(size_t part, size_t whole) {
 }  // namespace
 
 Pacer::Decision Pacer::Decide(const State& state) {
+  least_bytes_ = std::min(state.least_bytes, ceiling_bytes_ / 2);
   if (dormant_ && state.allocated_bytes == allocated_at_quiet_full_ && !left_work_) return {};
   if (std::exchange(dormant_, false)) {
     looked_at_ = state.now;
@@ -32,7 +33,7 @@ Pacer::Decision Pacer::Decide(const State& state) {
   allocated_at_decision_ = state.allocated_bytes;
   idle_ = false;
   const bool young = next_is_young_ && state.young_possible && !memory_is_short_;
-  if (state.used_bytes >= trigger_bytes_) {
+  if (state.used_bytes >= trigger_bytes()) {
     return {memory_is_short_ ? "memory" : young ? "allocation" : "growth", young, memory_is_short_};
   }
   if (state.region_near_limit && cancelled_in_a_row_ == 0) return {"limit", young};
@@ -40,6 +41,10 @@ Pacer::Decision Pacer::Decide(const State& state) {
 
   looked_at_ = state.now;
   idle_ = std::exchange(allocated_at_look_, state.allocated_bytes) == state.allocated_bytes;
+  if (state.needs_allocation && idle_) {
+    allocated_at_quiet_full_ = state.allocated_bytes;
+    left_work_ = false;
+  }
   if (state.allocated_bytes == allocated_at_quiet_full_ && !left_work_) {
     dormant_ = true;
     return {};
@@ -116,6 +121,7 @@ void Pacer::JudgeYoungCycle(const Outcome& outcome) {
 // is 1.25 * 80 MiB, so a full cycle would start at 1,140 MiB.
 void Pacer::Plan(const Outcome& outcome) {
   const size_t live = outcome.live_bytes;
+  ceiling_bytes_ = outcome.ceiling_bytes;
   // A heap that is slow to mark, or that has no young cycles, is worth more room.
   const double slowness =
       Ratio(full_duration_, live_after_full_ + kMinHeadroom) / kUsualNanosecondsPerByte;

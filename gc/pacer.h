@@ -1,6 +1,7 @@
 #ifndef TIDEMARK_GC_PACER_H_
 #define TIDEMARK_GC_PACER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -23,6 +24,8 @@ class Pacer {
     uint64_t allocated_bytes = 0;  // Cumulative.
     bool young_possible = false;
     bool region_near_limit = false;
+    size_t least_bytes = 0;         // The heap may reach this size without a cycle.
+    bool needs_allocation = false;  // No cycle can end while the host is idle.
   };
 
   struct Decision {
@@ -50,12 +53,16 @@ class Pacer {
   void Learn(const Outcome& outcome, const State& state);
 
   // Decide has something new to say only when the heap reaches this size, or at this time.
-  size_t trigger_bytes() const { return dormant_ ? 0 : trigger_bytes_; }
+  size_t trigger_bytes() const { return dormant_ ? 0 : std::max(trigger_bytes_, least_bytes_); }
   int64_t next_look() const { return dormant_ ? kNever : looked_at_ + kIdleTime; }
 
-  size_t assist_bytes() const { return assist_bytes_; }
+  size_t assist_bytes() const { return std::max(assist_bytes_, least_bytes_ + least_bytes_ / 2); }
   // How much free memory to keep resident, because it is about to be used again.
-  size_t reused_bytes() const { return dormant_ || idle_ ? 0 : reused_bytes_; }
+  size_t reused_bytes() const {
+    return dormant_ || idle_
+               ? 0
+               : std::max(reused_bytes_, least_bytes_ - std::min(least_bytes_, live_bytes_));
+  }
   bool expects_survivors() const { return survival_ > kMaxYoungSurvival; }
 
  private:
@@ -76,6 +83,8 @@ class Pacer {
   size_t assist_bytes_ = kMinHeadroom;
   size_t reused_bytes_ = kMinNursery;
   size_t goal_bytes_ = kMinHeadroom;
+  size_t least_bytes_ = 0;
+  size_t ceiling_bytes_ = SIZE_MAX;
   bool next_is_young_ = false;
   bool memory_is_short_ = false;
 

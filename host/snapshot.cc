@@ -96,20 +96,21 @@ void Snapshot::ResetAfterFork() {
 }
 
 // Only smaps says which mappings a child would not inherit, and reading it doubles the pause. So
-// the copy reads it instead. If the copy finds such a mapping, we retry and read smaps in the stop.
+// the copy reads it instead. If the copy finds such a mapping, the next try reads smaps in the
+// stop.
 Doubt Snapshot::Take(absl::FunctionRef<void()> in_stop, absl::FunctionRef<void(Channel&)> in_copy) {
   const size_t resident = Limits(process_.proc.root).ResidentBytes();
   reserve_bytes_ = std::clamp(resident / 8, 4 * kMiB, 256 * kMiB);
   // For the copy's page tables and its own records.
   if (!HasHeadroom(resident / 32)) return Doubt::kNoHeadroom;
-  while (true) {
-    if (Doubt doubt = Clone(in_stop, in_copy)) return doubt;
-    saved_bytes_.Reset();
-    const Doubt doubt = AwaitDoubt();
-    if (doubt != Doubt::kIncompleteSnapshot) return doubt;
+  if (Doubt doubt = Clone(in_stop, in_copy)) return doubt;
+  saved_bytes_.Reset();
+  const Doubt doubt = AwaitDoubt();
+  if (doubt == Doubt::kIncompleteSnapshot) {
     process_.withholds_mappings = true;
     Reap();
   }
+  return doubt;
 }
 
 Doubt Snapshot::AwaitDoubt() {

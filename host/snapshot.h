@@ -62,8 +62,8 @@ class Snapshot {
   explicit Snapshot(Process& process) : process_(process) {}
   ~Snapshot();
 
-  // Runs `in_stop` in this process with the world stopped, perhaps more than once, and then
-  // `in_copy` in the copy.
+  // Runs `in_stop` in this process with the world stopped, and then `in_copy` in the copy. After
+  // Doubt::kIncompleteSnapshot, try again.
   Doubt Take(absl::FunctionRef<void()> in_stop, absl::FunctionRef<void(Channel&)> in_copy);
   Channel& channel() { return channel_; }
   // Receives the Doubt that the copy sends.

@@ -53,6 +53,14 @@ void* tidemark_alloc_leaf(tidemark_region* region, size_t size);
 /* Zeroed, and scanned precisely: `count` values, or a header and a tail of `count` elements. */
 void* tidemark_alloc_typed(tidemark_region* region, const tidemark_layout* layout, size_t count);
 
+/* The start of the managed block that `address` lies in, or NULL. */
+void* tidemark_block_base(const void* address);
+/* How many bytes of that block may be used, or 0. */
+size_t tidemark_block_size(const void* address);
+/* Says that the block owns `bytes` outside the managed heap, as its finalizer may free. They count
+ * towards the next cycle until the block is unreachable. Another call replaces the number. */
+int tidemark_block_owns(void* block, size_t bytes);
+
 /* ---- Roots. All private memory of the process is a root already. ---- */
 
 /* Adds a range, such as shared memory. Overlapping ranges are refused. */
@@ -80,6 +88,10 @@ int tidemark_collect(void);
 /* Runs a young cycle, or a full one where writes cannot be tracked. */
 int tidemark_collect_young(void);
 
+/* Until the release, no cycle finds anything unreachable, so pointers may be hidden. Holds are
+ * counted, for the whole process. Meanwhile the two functions above fail with EBUSY. */
+int tidemark_cycles_hold(void);
+int tidemark_cycles_release(void);
 /* Writes a report file, after a full cycle and, if leaks are on, a scan. */
 int tidemark_report_write(const char* path);
 
@@ -98,6 +110,9 @@ tidemark_ref* tidemark_ref_create(void* block, tidemark_ref_kind kind);
 tidemark_ref* tidemark_ref_create_queued(void* block, tidemark_ref_kind kind,
                                          tidemark_ref_queue* queue, void* data);
 
+/* A weak reference to `key`, whose data is `value`. That is kept alive only while something other
+ * than the value keeps the key, and reads as NULL once the reference is cleared. */
+tidemark_ref* tidemark_ref_create_ephemeron(void* key, void* value, tidemark_ref_queue* queue);
 /* NULL once cleared; always for a phantom. */
 void* tidemark_ref_get(tidemark_ref* ref);
 void* tidemark_ref_data(tidemark_ref* ref);
@@ -119,6 +134,10 @@ int tidemark_ref_queue_destroy(tidemark_ref_queue* queue);
  * cancels. None runs at exit. */
 int tidemark_finalizer_register(void* block, void (*run)(void* block, void* data), void* data);
 
+/* The same, but the finalizers of the blocks that `block` leads to wait until a cycle after this
+ * one has run. If it leads back to itself through another block, it is never finalized. */
+int tidemark_finalizer_register_ordered(void* block, void (*run)(void* block, void* data),
+                                        void* data);
 /* Runs the due finalizers of a TIDEMARK_REGION_MANUAL_FINALIZERS region. Returns how many. */
 long tidemark_finalizers_run(tidemark_region* region);
 

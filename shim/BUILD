@@ -14,6 +14,7 @@ tidemark_layer(
     headers = ["//include"],
     visibility = [
         "//:__pkg__",
+        "//shim/libgc:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

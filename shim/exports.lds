@@ -1,7 +1,8 @@
 /* No version nodes: these must stand in for glibc's and libstdc++'s symbols of any version. */
 {
   global:
-    tidemark_*; __lsan_*;
+    tidemark_*;
+    GC_*; /* Only in libtidemark-gc.so. */ __lsan_*;
 
     malloc; free; calloc; realloc; reallocarray; cfree; free_sized; free_aligned_sized;
     memalign; aligned_alloc; posix_memalign; valloc; pvalloc; malloc_usable_size;

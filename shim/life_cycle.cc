@@ -88,7 +88,8 @@ void LifeCycle::OnStart() {
   JumpBufferGuard();
   // If stops are likely, prepare now, so that threads created before the first region also get
   // signal stacks.
-  if (ComesBeforeLibc() && (runtime.blocks_have_trailers() || AnyObjectRegistersRegions()))
+  if (ComesBeforeLibc() && IsFirstCopy() &&
+      (runtime.blocks_have_trailers() || AnyObjectRegistersRegions()))
     ExpectStops();
 
   if (runtime.options.WantsReports()) {

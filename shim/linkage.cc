@@ -61,6 +61,8 @@ bool ComesFirst(std::string_view name) {
 
 bool ComesBeforeLibc() { return ComesFirst(kOnlyInLibc); }
 
+bool IsFirstCopy() { return ComesFirst("tidemark_region_register"); }
+
 bool AnyObjectRegistersRegions() {
   const link_map* object = &Symbols::OwnObject();
   while (object->l_prev != nullptr) object = object->l_prev;

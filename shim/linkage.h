@@ -14,6 +14,9 @@ bool ComesFirst(std::string_view name);
 // False if we were loaded only for a plugin, and not preloaded. Our wrappers of libc's functions
 // are then not called.
 bool ComesBeforeLibc();
+// False if libtidemark.so and libtidemark-gc.so are both loaded, and the other comes first. This
+// one then stays idle.
+bool IsFirstCopy();
 // Whether any loaded object links to this library and imports tidemark_region_register.
 bool AnyObjectRegistersRegions();
 

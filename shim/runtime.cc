@@ -7,6 +7,7 @@
 namespace tidemark {
 
 Runtime::Runtime() : is_the_malloc(ComesFirst("malloc") && ComesFirst("free")) {
+  if (!IsFirstCopy()) return;
   ParseOptions(
       TrustedVariable("TIDEMARK_OPTIONS"), options,
       [](std::string_view line, void*) { os::Warn(line); }, nullptr);

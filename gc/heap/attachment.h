@@ -15,11 +15,21 @@ namespace tidemark {
 class Shard;
 struct ReferenceQueue;
 
-// In the order in which a cycle deals with them.
-enum class Strength : uint8_t { kSoft, kWeak, kFinal, kPhantom };
-inline constexpr size_t kStrengthCount = 4;
+// The first four are in the order in which a cycle deals with them. kOwner is no reference: it
+// records the memory that its block owns elsewhere, and ends when a weak one would.
+enum class Strength : uint8_t { kSoft, kWeak, kFinal, kPhantom, kOwner };
+inline constexpr size_t kStrengthCount = 5;
 
 using Finalizer = void (*)(void* block, void* data);
+
+// What a finalizer makes others wait for. None is due while its block can be reached from the
+// unreachable block of a finalizer that is not kAny.
+enum class FinalizerOrder : uint8_t {
+  kAny,
+  kFirst,          // Its block's pointers to itself are ignored.
+  kStrictlyFirst,  // They are not, and so keep it from ever being due.
+  kFirstOfLast,    // As kStrictlyFirst, and it also waits for kAny finalizers that reach its block.
+};
 
 // A reference or a finalizer, attached to one managed block. The record lies in memory that is
 // scanned as a root, so `data` keeps what it points to alive. So does `target`, unless it is
@@ -49,12 +59,18 @@ struct Attachment {
   union {
     Relaxed<int64_t> last_used{};  // For a soft reference.
     Attachment* next_due;
+    size_t owned_bytes;
+    size_t ephemeron_position;  // In Ephemerons, if `hides_data`.
   };
   ListLinks<Attachment> links;  // With the others of its block, then in its queue.
   std::atomic<Shard*> shard = nullptr;
   uint32_t logged_in_cycle = 0;
   uint16_t magic = kMagic;
-  Strength strength = Strength::kWeak;
+  Strength strength : 3 = Strength::kWeak;
+  FinalizerOrder order : 2 = FinalizerOrder::kAny;
+  bool is_ephemeron : 1 = false;
+  bool hides_data : 1 =
+      false;  // An ephemeron's `data`, if that is a managed block, is inverted too.
   State state = State::kAttached;
 };
 static_assert(sizeof(Attachment) == kCacheLineBytes);
@@ -72,11 +88,17 @@ struct FinalizerQueue {
     finalizer.next_due = nullptr;
     (first == nullptr ? first : last->next_due) = &finalizer;
     last = &finalizer;
+    size.set(size.get() + 1);
   }
-  Attachment* Pop() { return first == nullptr ? nullptr : std::exchange(first, first->next_due); }
+  Attachment* Pop() {
+    if (first == nullptr) return nullptr;
+    size.set(size.get() - 1);
+    return std::exchange(first, first->next_due);
+  }
 
   Attachment* first = nullptr;
   Attachment* last = nullptr;
+  Relaxed<size_t> size;  // It may be read without the queue's lock.
 };
 
 }  // namespace tidemark

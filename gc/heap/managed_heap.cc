@@ -33,7 +33,8 @@ Region* ManagedHeap::Register(const RegionSettings& settings) {
   region->settings_ = settings;
   region->reclaimed_blocks.set(0);
   region->reclaimed_bytes.set(0);
-  region->SetLiveBytes(0);
+  region->live_bytes.set(0);
+  region->SetLimit(settings.first_limit_bytes);
   // An id stays with its record, and a record is reused only when no cursor has its key.
   if (region->id_ == 0) region->id_ = ++regions_registered_;
   region->key_.set(region->id_ << kRegionKeyShift);

@@ -43,14 +43,28 @@ class ManagedHeap {
     return span->IsAllocated(index) ? ManagedBlock{span, index} : ManagedBlock{};
   }
 
+  // Whether `cycle` has so far found the block there live, or `address` is outside the heap.
+  bool IsKept(Cycle cycle, uintptr_t address) const {
+    const ManagedBlock block = BlockAt(address);
+    return block ? block.span->IsLive(cycle, block.index) : !window().Contains(address);
+  }
   // The caller must hold the lock of the block's shard.
   void Free(ManagedBlock block);
 
-  // Bytes that all regions have reserved: at present, and cumulatively.
+  // Bytes that all regions have reserved, and that their blocks own elsewhere: at present, and
+  // cumulatively.
   size_t used_bytes() const { return used_.get(); }
   uint64_t allocated_bytes() const { return allocated_.get(); }
   size_t Reserve(Region& region, size_t unit, size_t wanted);
   void Unreserve(Region& region, size_t bytes);
+  void AddOwnedElsewhere(size_t bytes) {
+    for (Relaxed<size_t>* count : {&used_, &allocated_, &owned_elsewhere_}) count->add(bytes);
+  }
+  void SubtractOwnedElsewhere(size_t bytes) {
+    used_.subtract(bytes);
+    owned_elsewhere_.subtract(bytes);
+  }
+  size_t owned_elsewhere() const { return owned_elsewhere_.get(); }
   Shard& ShardOf(Region& region, size_t number);
 
   // The next four functions are for the service thread. From the first stop after BeginCycle until
@@ -112,6 +126,7 @@ class ManagedHeap {
 
   alignas(kCacheLineBytes) Relaxed<size_t> used_;
   Relaxed<uint64_t> allocated_;
+  Relaxed<size_t> owned_elsewhere_;
 };
 
 }  // namespace tidemark

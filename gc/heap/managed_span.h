@@ -59,7 +59,7 @@ struct alignas(kCacheLineBytes) ManagedSpan {
   // The part of a block to scan. The padding leaves no room for an aligned pointer in the last
   // word, but an unaligned one may end there.
   Range PointerWords(size_t index) const {
-    const bool whole = conservative && scan != Scan::kByMask;
+    const bool whole = !is_padded || (conservative && scan != Scan::kByMask);
     return Range::Sized(grid.Block(index).start, grid.block_bytes - (whole ? 0 : kWordBytes));
   }
 
@@ -95,6 +95,8 @@ struct alignas(kCacheLineBytes) ManagedSpan {
   uint8_t first_segment = 0;
   Scan scan = Scan::kNever;
   bool conservative = false;  // A pointer may lie at any offset.
+  bool is_padded = true;
+  bool is_traced_by_client = false;
 
   // Only the service thread writes these two.
   bool has_old = false;

@@ -46,6 +46,7 @@ class Mutator {
 
   // The bytes that this thread has reserved since the last call.
   size_t TakeUnpacedBytes() { return std::exchange(unpaced_bytes_, 0); }
+  void AddUnpacedBytes(size_t bytes) { unpaced_bytes_ += bytes; }
 
   // Call on the mutator's own thread, or in a stop.
   void RetireCursors();

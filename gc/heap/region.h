@@ -17,9 +17,10 @@ namespace tidemark {
 
 struct RegionSettings {
   Text<255> name{};
-  size_t limit_bytes = 0;  // Zero for none.
+  size_t first_limit_bytes = 0;  // See Region::limit_bytes.
   bool inherited = false;
   bool manual_finalizers = false;
+  bool has_client_traced_blocks = false;  // Only such a region may have them.
 };
 
 // A named part of the managed heap, with pages of its own. Records are never freed, and are reused
@@ -33,6 +34,12 @@ class Region {
   uint64_t key() const { return key_.get(); }
   bool is_open() const { return key() != kClosedKey; }
   const RegionSettings& settings() const { return settings_; }
+  size_t limit_bytes() const { return limit_bytes_.get(); }  // Zero for none.
+  // A limit below what is in use only refuses more.
+  void SetLimit(size_t bytes) {
+    limit_bytes_.set(bytes);
+    SetLiveBytes(live_bytes.get());
+  }
 
   // Counts a thread as inside the region, which blocks unregistering. False once unregistered.
   bool Enter() {
@@ -46,14 +53,14 @@ class Region {
 
   // Grants a multiple of `unit`: `wanted` if there is plenty of room, zero if there is none.
   size_t Reserve(size_t unit, size_t wanted) {
-    const size_t limit = settings_.limit_bytes;
+    const size_t limit = limit_bytes();
     if (limit == 0) {
       used_ += wanted;
       return wanted;
     }
     size_t used = used_, granted = 0;
     do {
-      if (unit > limit - used) return 0;
+      if (used > limit || unit > limit - used) return 0;
       // Grant about 1/16 of the remaining room at most, since other threads cannot use a grant.
       granted = std::clamp((limit - used) / 16 / unit * unit, unit, wanted);
     } while (!used_.compare_exchange_weak(used, used + granted));
@@ -70,9 +77,10 @@ class Region {
   // limit). With a limit of 100 MiB and 40 MiB live, it starts at 80 MiB.
   void SetLiveBytes(size_t bytes) {
     live_bytes.set(bytes);
-    const size_t limit = settings_.limit_bytes;
-    trigger_bytes_.set(limit == 0 ? SIZE_MAX
-                                  : bytes + std::max((limit - bytes) / 3 * 2, limit / 16));
+    const size_t limit = limit_bytes();
+    trigger_bytes_.set(
+        limit == 0 ? SIZE_MAX
+                   : bytes + std::max((limit - std::min(limit, bytes)) / 3 * 2, limit / 16));
   }
 
   template <typename Visit>
@@ -96,6 +104,7 @@ class Region {
   Relaxed<uint64_t> key_{kClosedKey};
   const Region* const self_ = this;
   RegionSettings settings_;
+  Relaxed<size_t> limit_bytes_;
   uint64_t id_ = 0;
   bool spare_ = false;
   Region* next_ = nullptr;

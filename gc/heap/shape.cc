@@ -47,17 +47,20 @@ bool Layouts::IsLayout(const void* handle) const {
 }
 
 int Layouts::Add(const PointerMap& header, const PointerMap& element, const Shape*& layout) {
-  auto* record = metadata_.New<Record>();
-  if (record == nullptr) return ENOMEM;
+  layout =
+      Add({.kind = header.words + element.words == 0 ? Shape::Kind::kLeaf : Shape::Kind::kPrecise,
+           .header = header,
+           .element = element});
+  return layout != nullptr ? 0 : ENOMEM;
+}
+
+const Shape* Layouts::Add(const Shape& shape) {
+  auto* record = metadata_.New<Record>(shape);
+  if (record == nullptr) return nullptr;
   const uint64_t id = last_id_.add(1);
-  record->shape = {
-      .key = Shape::KeyFor(id, static_cast<uint8_t>(160 + 13 * id)),
-      .kind = header.words + element.words == 0 ? Shape::Kind::kLeaf : Shape::Kind::kPrecise,
-      .header = header,
-      .element = element};
+  record->shape.key = Shape::KeyFor(id, static_cast<uint8_t>(160 + 13 * id));
   record->self = record;
-  layout = &record->shape;
-  return 0;
+  return &record->shape;
 }
 
 }  // namespace tidemark

@@ -18,7 +18,8 @@ constexpr size_t kMaxMaskedConservativeBlock = 192;
 
 ManagedSpan::Scan ChooseScan(const Shape& shape, size_t block_bytes) {
   if (shape.kind == Shape::Kind::kLeaf) return ManagedSpan::Scan::kNever;
-  if (block_bytes >= os::PageBytes()) return ManagedSpan::Scan::kThroughKernel;
+  if (block_bytes >= os::PageBytes() && !shape.stays_readable)
+    return ManagedSpan::Scan::kThroughKernel;
   const size_t max_masked =
       shape.kind == Shape::Kind::kPrecise ? kWordBits * kWordBytes : kMaxMaskedConservativeBlock;
   return block_bytes <= max_masked ? ManagedSpan::Scan::kByMask : ManagedSpan::Scan::kInPlace;
@@ -135,6 +136,8 @@ ManagedSpan* Shard::Adopt(Span* span, const Shape& shape) {
   record->first_segment = span->first_segment;
   record->scan = ChooseScan(shape, span->grid.block_bytes);
   record->conservative = shape.kind == Shape::Kind::kConservative;
+  record->is_padded = shape.padding != 0;
+  record->is_traced_by_client = shape.is_traced_by_client;
   if (record->scan == ManagedSpan::Scan::kByMask) {
     record->pointer_mask = shape.PointerMask(0, record->PointerWords(0).size() / kWordBytes);
   }

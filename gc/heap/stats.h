@@ -66,6 +66,7 @@ struct Stats {
   ReferenceCounts references;
   MarkingWay way = MarkingWay::kNone;
   size_t live_bytes = 0;
+  size_t disowned_bytes = 0;  // Of one cycle: what dead blocks had owned elsewhere.
 };
 
 // Adds the duration of its scope to `total`.

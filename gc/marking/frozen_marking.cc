@@ -25,7 +25,8 @@ void SendLiveMaps(ManagedHeap& heap, Cycle cycle, WordMap<size_t>& sent_counts, 
 
 }  // namespace
 
-Doubt MarkFromAllRoots(Process& process, Marking& marking, Verifier* verifier) {
+Doubt MarkFromAllRoots(Process& process, Marking& marking, IndirectMarking& indirect,
+                       Verifier* verifier) {
   if (Doubt doubt = process.roots.ListRanges(Roots::Purpose::kCycle)) return doubt;
   Marker& marker = marking.first_marker();
   marker.AddRegisters(process.world.registers());
@@ -33,7 +34,9 @@ Doubt MarkFromAllRoots(Process& process, Marking& marking, Verifier* verifier) {
     process.roots.ForEachUsed(root, [&](Range used) { marker.AddRoots(used); });
   }
   marking.Drain(WorkerPool::kMaxWorkers);
-  if (!marking.doubt() && verifier != nullptr) verifier->Check(marking.cycle(), nullptr);
+  indirect.Finish(marking);
+  if (!marking.doubt() && verifier != nullptr)
+    verifier->Check(marking.cycle(), nullptr, indirect.named());
   return marking.doubt();
 }
 
@@ -61,12 +64,15 @@ void SnapshotMarking::RunInSnapshot(Cycle cycle, Channel& channel) {
   Vector<uintptr_t> more_blocks(heap_.metadata());
 
   Doubt doubt = marking.Begin(cycle, nullptr, nullptr);
-  if (!doubt) doubt = MarkFromAllRoots(process_, marking, verifier_);
+  if (!doubt) doubt = MarkFromAllRoots(process_, marking, indirect_, verifier_);
+  const size_t weakly_kept_bytes = doubt ? 0 : indirect_.KeepWeakTargets(marking);
+  if (!doubt) doubt = marking.doubt();
   while (channel.Send(doubt) && !doubt) {
+    channel.Send(weakly_kept_bytes);
     SendLiveMaps(heap_, cycle, sent_counts, channel);
     if (!channel.Receive(more_blocks)) return;
     marking.first_marker().AddRegisters(more_blocks);
-    marking.Drain(1);
+    indirect_.Drain(marking);
     doubt = marking.doubt();
   }
 }
@@ -74,6 +80,7 @@ void SnapshotMarking::RunInSnapshot(Cycle cycle, Channel& channel) {
 Doubt SnapshotMarking::ReceiveLiveMaps() {
   if (Doubt doubt = snapshot_.AwaitDoubt()) return doubt;
   Channel& channel = snapshot_.channel();
+  channel.Receive(weakly_kept_bytes_);
   LiveMap* live_map = nullptr;
   while (channel.Receive(live_map) && live_map != nullptr) channel.Receive(*live_map);
   return snapshot_.Failure();

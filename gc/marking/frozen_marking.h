@@ -1,6 +1,7 @@
 #ifndef TIDEMARK_GC_MARKING_FROZEN_MARKING_H_
 #define TIDEMARK_GC_MARKING_FROZEN_MARKING_H_
 
+#include "gc/marking/indirect_marking.h"
 #include "gc/marking/marking.h"
 #include "gc/marking/verifier.h"
 #include "host/snapshot.h"
@@ -8,22 +9,30 @@
 namespace tidemark {
 
 // Marks from all roots in one pass. Memory must not change meanwhile: call in a stop or inside a
-// snapshot. `verifier` may be null.
-Doubt MarkFromAllRoots(Process& process, Marking& marking, Verifier* verifier);
+// snapshot. IndirectMarking::AskForRoots must have run. `verifier` may be null.
+Doubt MarkFromAllRoots(Process& process, Marking& marking, IndirectMarking& indirect,
+                       Verifier* verifier);
 
 // Marks without write tracking: a snapshot (a frozen clone of the process) marks its copy of the
 // heap while the host runs on, and sends the live maps back.
 class SnapshotMarking {
  public:
-  SnapshotMarking(Process& process, ManagedHeap& heap, Verifier* verifier)
-      : process_(process), heap_(heap), verifier_(verifier), snapshot_(process) {}
+  SnapshotMarking(Process& process, ManagedHeap& heap, IndirectMarking& indirect,
+                  Verifier* verifier)
+      : process_(process),
+        heap_(heap),
+        indirect_(indirect),
+        verifier_(verifier),
+        snapshot_(process) {}
 
-  // Calls `in_stop` just before the snapshot is taken, perhaps more than once.
+  // Calls `in_stop` just before the snapshot is taken.
   Doubt Mark(Cycle cycle, absl::FunctionRef<void()> in_stop);
   // Also marks all that these blocks reach in the snapshot.
   Doubt MarkFrom(const Vector<uintptr_t>& blocks);
   // Kills the snapshot. Only the destructor waits for it to be gone.
   void End(Doubt doubt);
+  // What is marked only because weak slots lead to it.
+  size_t weakly_kept_bytes() const { return weakly_kept_bytes_; }
 
  private:
   void RunInSnapshot(Cycle cycle, Channel& channel);
@@ -31,8 +40,10 @@ class SnapshotMarking {
 
   Process& process_;
   ManagedHeap& heap_;
+  IndirectMarking& indirect_;
   Verifier* const verifier_;
   Snapshot snapshot_;
+  size_t weakly_kept_bytes_ = 0;
 };
 
 }  // namespace tidemark

@@ -29,6 +29,14 @@ void Marker::NoteStale(uintptr_t slot, uintptr_t address) {
   if (context_.verifier != nullptr && slot != 0) context_.verifier->ExcuseWord(slot, address);
 }
 
+void Marker::LeaveForClient(Found found) {
+  Locked locked(context_.for_client_lock);
+  if (!context_.for_client.PushBack({ManagedSpan::Of(found.span->span), found.index}))
+    context_.doubt.set(Doubt::kOutOfMemory);
+}
+
+void Marker::AddPointer(uintptr_t address) { Follow(address, 0, Source::kYoung); }
+
 void Marker::AddRegisters(std::span<const uintptr_t> words) {
   const auto follow = [&](uintptr_t address, size_t) { Follow(address, 0, Source::kYoung); };
   filter_.ForEachCandidate(words.data(), words.size(), window_, follow);

@@ -32,6 +32,9 @@ struct MarkContext {
   Verifier* verifier = nullptr;  // Null unless cycles are verified.
   Relaxed<Doubt> doubt{};
   Relaxed<size_t> root_bytes{};
+  // Blocks that have been marked, and whose pointers the Client has yet to name.
+  Vector<ManagedBlock> for_client TIDEMARK_GUARDED_BY(for_client_lock){heap.metadata()};
+  Lock for_client_lock{};
 };
 
 // One thread's part in marking: it scans memory for pointers, sets the mark bit of each block that
@@ -49,7 +52,8 @@ class Marker {
         home_stripe_(home_stripe),
         reads_through_kernel_(reads_through_kernel) {}
 
-  // These three gather work, and Publish then hands it to all markers.
+  // These four gather work, and Publish then hands it to all markers.
+  void AddPointer(uintptr_t address);
   void AddRegisters(std::span<const uintptr_t> words);
   void AddCards(Range cards);
   void AddRoots(Range words);
@@ -109,6 +113,7 @@ class Marker {
   void Push(MarkEntry entry);
   void PushForKernel(MarkEntry entry);
   void PushBlock(Found found);
+  void LeaveForClient(Found found);
   void PushSlice(const ManagedSpan& span, MarkEntry entry);
   void Share(size_t count);
   void ShareKernelWork(size_t count);

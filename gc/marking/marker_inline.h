@@ -22,6 +22,8 @@ namespace tidemark {
     const MarkEntry entry =
         MarkEntry::Of(MarkEntry::kSlice, span.PointerWords(found.index), found.aged);
     PushSlice(span, span.grid.block_bytes > kMaxSmallBlock ? entry.Sparse() : entry);
+  } else if (span.is_traced_by_client) {
+    LeaveForClient(found);
   }
 }
 

@@ -76,6 +76,11 @@ void Marker::ScanSlice(const ManagedSpan& span, Range slice, bool aged) {
   const uintptr_t block = span.grid.Block(span.grid.IndexOf(slice.start)).start;
   if (span.conservative) return ScanConservatively(slice, words, slice.start != block, follow);
   const size_t count = slice.size() / kWordBytes;
+  if (span.shape->HasOnlyPointers()) {
+    return filter_.ForEachCandidate(words, count, window_, [&](uintptr_t address, size_t word) {
+      follow(address, slice.start + word * kWordBytes);
+    });
+  }
   const size_t skipped = (slice.start - block) / kWordBytes;
   for (size_t first = 0; first < count; first += kWordBits) {
     const uint64_t mask =

@@ -25,6 +25,8 @@ Doubt Marking::Begin(Cycle cycle, Cards* cards, Verifier* verifier) {
   context_.verifier = verifier;
   context_.doubt.set({});
   context_.root_bytes.set(0);
+  Locked locked(context_.for_client_lock);
+  context_.for_client.Clear();
   return {};
 }
 
@@ -35,6 +37,16 @@ bool Marking::Drain(size_t workers, int64_t deadline) {
     workers_.Run(workers, [&](size_t worker) { Work(*own_markers_[worker], deadline); });
   }
   return context_.stacks.done();
+}
+
+bool Marking::TakeBlocksForClient(absl::FunctionRef<void(ManagedBlock)> visit) {
+  Locked locked(context_.for_client_lock);
+  const bool any = !context_.for_client.empty();
+  while (!context_.for_client.empty()) {
+    const ManagedBlock block = context_.for_client.PopBack();
+    if (block.span->IsAllocated(block.index)) visit(block);
+  }
+  return any;
 }
 
 void Marking::Cancel(Doubt doubt) {

@@ -26,6 +26,9 @@ class Marking {
 
   // Marks until no work is left. False if the deadline came first; the next call then goes on.
   bool Drain(size_t workers, int64_t deadline = kNever);
+  // Visits and forgets MarkContext::for_client, while no work is outstanding. False if it was
+  // empty.
+  bool TakeBlocksForClient(absl::FunctionRef<void(ManagedBlock)> visit);
   // Drops all work.
   void Cancel(Doubt doubt);
 

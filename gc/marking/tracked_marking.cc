@@ -43,8 +43,7 @@ void TrackedMarking::Close() {
   remembers_ = lifts_protection_ = false;
 }
 
-Doubt TrackedMarking::Mark(Cycle cycle, Settings settings, Stats& stats,
-                           absl::FunctionRef<void()> in_final_stop) {
+Doubt TrackedMarking::Start(Cycle cycle, const Settings& settings, Stats& stats) {
   if (Doubt doubt = marking_.Begin(cycle, &cards_, settings.verifier)) return doubt;
   // Only to learn which cores the host is using.
   if (Doubt doubt = process_.Stop()) return doubt;
@@ -59,24 +58,30 @@ Doubt TrackedMarking::Mark(Cycle cycle, Settings settings, Stats& stats,
 
   tracker_.EndFirstPass();
 
-  for (int stops = 0; stops < kMaxStops; ++stops) {
-    if (Doubt doubt = Converge(settings, stats, stops == 0 ? first_time : kNever)) return doubt;
+  final_stops_ = 0;
+  return Converge(settings, stats, first_time);
+}
+
+Doubt TrackedMarking::Finish(const Settings& settings, Stats& stats) {
+  while (settings.may_stop()) {
     if (Doubt doubt = StopPromptly()) return doubt;
     bool finished = false;
-    const Doubt doubt = FinishInStop(StopBudget(process_.world) << stops, stats, finished);
-    if (finished) {
-      in_final_stop();
-      if (settings.verifier != nullptr) settings.verifier->Check(cycle, &cards_);
-    }
+    const Doubt failure = FinishInStop(StopBudget(process_.world) << final_stops_, stats, finished);
+    settings.in_final_stop(finished);
     process_.world.LeaveBusyCores();
     process_.Resume();
     remembers_ = finished;
-    if (doubt || finished) return doubt;
+    if (failure || finished) return failure;
+
     throttle_.Hurry();
-    const Stopwatch stopwatch(stats.mark_time);
-    marking_.Drain(process_.world.IdleCores());
+    {
+      const Stopwatch stopwatch(stats.mark_time);
+      marking_.Drain(process_.world.IdleCores());
+    }
+    if (++final_stops_ == kMaxStops) return Doubt::kNotConverging;
+    if (Doubt doubt = Converge(settings, stats, kNever)) return doubt;
   }
-  return Doubt::kNotConverging;
+  return Doubt::kNoSafepoint;
 }
 
 // Runs up to 12 passes, until one is short enough (0.4 ms, plus time for stacks) to try a final
@@ -84,7 +89,7 @@ Doubt TrackedMarking::Mark(Cycle cycle, Settings settings, Stats& stats,
 // outruns the host's writes. When a pass fails to halve the `previous` scan time, allocating
 // threads are throttled harder. If even at full throttle it gains less than 1/8, more passes are
 // useless: try a stop anyway, or return kNotConverging if the pass took over 32 ms.
-Doubt TrackedMarking::Converge(Settings settings, Stats& stats, int64_t previous) {
+Doubt TrackedMarking::Converge(const Settings& settings, Stats& stats, int64_t previous) {
   for (int pass = 0; pass < kMaxPasses && !test_hooks.skip_rescan; ++pass) {
     int64_t scan_time = 0;
 
@@ -116,7 +121,7 @@ Doubt TrackedMarking::StopPromptly() {
   return process_.SurveyOrResume();
 }
 
-Doubt TrackedMarking::Pass(Settings settings, Stats& stats, int64_t& scan_time) {
+Doubt TrackedMarking::Pass(const Settings& settings, Stats& stats, int64_t& scan_time) {
   using enum WrittenCards::Arm;
   const WrittenCards::Arm arm = settings.expect_survivors ? kEverything : kWhatIsLive;
   {
@@ -133,10 +138,13 @@ Doubt TrackedMarking::Pass(Settings settings, Stats& stats, int64_t& scan_time) 
     marking_.Drain(process_.world.IdleCores());
   }
   stats.mark_time += scan_time;
+  const Stopwatch stopwatch(stats.references_time);
+  indirect_.Prepare(marking_, process_.world.IdleCores());
   return marking_.doubt();
 }
 
 Doubt TrackedMarking::FinishInStop(int64_t budget, Stats& stats, bool& finished) {
+  indirect_.AskForRoots();
   {
     const Stopwatch stopwatch(stats.roots_time);
     if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kCycle)) return doubt;
@@ -153,7 +161,8 @@ Doubt TrackedMarking::FinishInStop(int64_t budget, Stats& stats, bool& finished)
   marker.AddRegisters(process_.world.registers());
   written_.HandPendingTo(marker);
   written_.HandUntrackedTo(marker);
-  const bool drained = marking_.Drain(WorkerPool::kMaxWorkers, deadline);
+  const bool drained =
+      marking_.Drain(WorkerPool::kMaxWorkers, deadline) && indirect_.Finish(marking_, budget);
   const bool skipped_any = drained && !lifts_protection_ && !process_.proc.reads_protected &&
                            written_.AnyPendingIsProtected();
   lifts_protection_ |= skipped_any;

@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "base/doubt.h"
 #include "gc/heap/stats.h"
+#include "gc/marking/indirect_marking.h"
 #include "gc/marking/marking.h"
 #include "gc/marking/remembered_set.h"
 #include "gc/marking/throttle.h"
@@ -28,12 +29,15 @@ class TrackedMarking {
   struct Settings {
     bool expect_survivors;
     Verifier* verifier;
+    absl::FunctionRef<bool()> may_stop;                    // Asked before each final stop.
+    absl::FunctionRef<void(bool finished)> in_final_stop;  // Called last in each.
   };
 
-  TrackedMarking(Process& process, ManagedHeap& heap, Marking& marking, WorkerPool& workers,
-                 Throttle& throttle)
+  TrackedMarking(Process& process, ManagedHeap& heap, Marking& marking, IndirectMarking& indirect,
+                 WorkerPool& workers, Throttle& throttle)
       : process_(process),
         marking_(marking),
+        indirect_(indirect),
         throttle_(throttle),
         tracker_(process.proc),
         cards_(heap.metadata()),
@@ -46,22 +50,28 @@ class TrackedMarking {
   bool allows_young() const { return remembers_; }
   WriteTracker& tracker() { return tracker_; }
 
-  // Calls `in_final_stop` once all that is reachable is marked, before the threads run again.
-  Doubt Mark(Cycle cycle, Settings settings, Stats& stats, absl::FunctionRef<void()> in_final_stop);
+  const Cards& cards() const { return cards_; }
+
+  // Marks until a final stop is worth a try.
+  Doubt Start(Cycle cycle, const Settings& settings, Stats& stats);
+  // After Doubt::kNoSafepoint it may be called again, at any time.
+  Doubt Finish(const Settings& settings, Stats& stats);
 
  private:
-  Doubt Converge(Settings settings, Stats& stats, int64_t previous);
-  Doubt Pass(Settings settings, Stats& stats, int64_t& scan_time);
+  Doubt Converge(const Settings& settings, Stats& stats, int64_t previous);
+  Doubt Pass(const Settings& settings, Stats& stats, int64_t& scan_time);
   Doubt StopPromptly();
   Doubt FinishInStop(int64_t budget, Stats& stats, bool& finished);
 
   Process& process_;
   Marking& marking_;
+  IndirectMarking& indirect_;
   Throttle& throttle_;
   WriteTracker tracker_;
   Cards cards_;
   WrittenCards written_;
   bool remembers_ = false;
+  int final_stops_ = 0;  // In this cycle.
   // Set once a final stop has met an unreadable PROT_NONE card. Later ones lift the protection.
   bool lifts_protection_ = false;
 };

@@ -26,10 +26,11 @@ void Verifier::ExcuseFreedBlock(ManagedBlock block) {
   if (block.span->HasSurvived(block.index)) freed_.Add(block.range());
 }
 
-void Verifier::Check(Cycle cycle, const Cards* cards) {
+void Verifier::Check(Cycle cycle, const Cards* cards, std::span<const uintptr_t> named) {
   cycle_ = cycle;
   cards_ = cards;
   for (const uintptr_t word : process_.world.registers()) Reach(word & kAddressMask, 0, {});
+  for (const uintptr_t address : named) Reach(address, 0, {});
   ScanRoots();
   while (!stack_.empty()) {
     const ManagedBlock block = stack_.PopBack();
@@ -57,6 +58,7 @@ void Verifier::ScanRoots() {
     skipped.PushBack(Range::Sized(AddressOf(pages), sizeof(*pages)));
   }
   OwnThread::ForEach([&](int, Range stack) { skipped.PushBack(stack); });
+  for (const RootRange& dead : process_.roots.dead_stacks()) skipped.PushBack(dead.range);
   const Vector<RootRegistry::Entry>& registered = process_.roots.registered();
   for (const RootRegistry::Entry& entry : registered) {
     if (entry.excluded) skipped.PushBack(entry.range.Inward(kWordBytes));

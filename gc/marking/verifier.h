@@ -39,8 +39,9 @@ class Verifier {
   // Call in the first stop of a full cycle, which rescans all pointers to the freed blocks.
   void ForgetFreedBlocks() { freed_.Clear(); }
 
-  // Roots::Survey must have run. `cards` is null if the cycle remembers nothing.
-  void Check(Cycle cycle, const Cards* cards);
+  // Roots::Survey must have run. `cards` is null if the cycle remembers nothing. `named` are the
+  // pointers that a Client has named.
+  void Check(Cycle cycle, const Cards* cards, std::span<const uintptr_t> named);
 
  private:
   void ScanRoots();

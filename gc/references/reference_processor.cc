@@ -55,7 +55,7 @@ Doubt ReferenceProcessor::CloseLog(absl::FunctionRef<Doubt(const Vector<uintptr_
   }
 }
 
-Doubt ReferenceProcessor::Process(Marking& marking, size_t workers, ReferenceCounts& counts) {
+Doubt ReferenceProcessor::Process(Marking& marking, size_t workers, Stats& stats) {
   if (!references_.any()) return {};
   Vector<ManagedSpan*> condemned(heap_.metadata());
   heap_.ForEachShard([&](const Shard& shard) {
@@ -63,53 +63,108 @@ Doubt ReferenceProcessor::Process(Marking& marking, size_t workers, ReferenceCou
   });
   if (condemned.lost_elements()) return Doubt::kOutOfMemory;
   std::array<Discovered, WorkerPool::kMaxWorkers> discovered{};
-  const auto process_all = [&](bool phantoms) {
+  const auto process_all = [&](Step step) {
+    if (marking.doubt()) return;
     workers_.ForEachIndex(workers, condemned.size(), [&](size_t worker, size_t index) {
-      ProcessSpan(*condemned[index], phantoms, discovered[worker]);
+      ProcessSpan(*condemned[index], step, discovered[worker]);
     });
   };
-
-  process_all(/*phantoms=*/false);
-  references_.gate_ = References::Gate::kOpen;
-  for (const Discovered& each : discovered) {
-    for (const Attachment* due = each.finalizers.first; due != nullptr; due = due->next_due) {
-      const uintptr_t block = due->address();
-      marking.first_marker().AddRegisters({&block, 1});
+  FinalizerQueue due;
+  const auto mark_what_is_due = [&] {
+    for (Discovered& each : discovered) {
+      while (Attachment* finalizer = each.finalizers.Pop()) {
+        marking.first_marker().AddPointer(finalizer->address());
+        due.Push(*finalizer);
+      }
     }
+    indirect_.DrainForClient(marking, workers);
+  };
+
+  has_ordered_ = references_.any_ordered_.get();
+  process_all(Step::kWeak);
+  references_.gate_ = References::Gate::kOpen;
+  if (has_ordered_) {
+    for (Discovered& each : discovered) {
+      while (const Attachment* finalizer = each.ordered.Pop())
+        MarkFromContents(*finalizer, marking);
+    }
+    indirect_.DrainForClient(marking, workers);
+    process_all(Step::kFinalizers);
+    mark_what_is_due();
+    process_all(Step::kLastFinalizers);
   }
-  marking.Drain(workers);
-  if (!marking.doubt()) process_all(/*phantoms=*/true);
-  for (Discovered& each : discovered) {
-    references_.finalizers().Publish(each.finalizers);
-    counts.Add(each.counts);
+  mark_what_is_due();
+  process_all(Step::kPhantoms);
+
+  references_.finalizers().Publish(due);
+  for (const Discovered& each : discovered) {
+    stats.references.Add(each.counts);
+    stats.disowned_bytes += each.disowned_bytes;
   }
   return marking.doubt();
 }
 
-void ReferenceProcessor::ProcessSpan(ManagedSpan& span, bool phantoms, Discovered& discovered) {
+void ReferenceProcessor::ProcessSpan(ManagedSpan& span, Step step, Discovered& discovered) {
   span.shard->lock().LetOthersGoFirst();
   Locked locked(span.shard->lock());
   const SpanAttachments* table = span.attachments;
   if (table == nullptr) return;
-  if (phantoms && table->counts[static_cast<size_t>(Strength::kPhantom)] == 0) return;
-  for (size_t strength = 0; strength < kStrengthCount && !phantoms; ++strength) {
+  const Strength wanted = step == Step::kPhantoms ? Strength::kPhantom : Strength::kFinal;
+  if (step != Step::kWeak && table->counts[static_cast<size_t>(wanted)] == 0) return;
+  for (size_t strength = 0; strength < kStrengthCount && step == Step::kWeak; ++strength) {
     discovered.counts.by_strength[strength].encountered += table->counts[strength];
   }
   table->by_block.ForEach([&](uint64_t key, const List<Attachment>& attachments) {
     const ManagedBlock block{&span, key - 1};
     if (attachments.empty() || span.IsLive(references_.cycle_, block.index)) return;
-    attachments.ForEach([&](Attachment& each) {
-      ReferenceCounts::OfStrength& counts = discovered.counts[each.strength];
-      if (!phantoms) ++counts.discovered;
-      if (!phantoms && each.strength == Strength::kPhantom) return;
-      ++counts.cleared;
-      if (each.strength != Strength::kFinal) return references_.Clear(each, block);
-      each.state = Attachment::State::kDue;
-      each.PointAt(each.address(), /*hide=*/false);
-      discovered.finalizers.Push(each);
-    });
+    attachments.ForEach([&](Attachment& each) { ProcessDead(each, block, step, discovered); });
   });
   references_.DropTableIfEmpty(span);
+}
+
+void ReferenceProcessor::ProcessDead(Attachment& attachment, ManagedBlock block, Step step,
+                                     Discovered& discovered) {
+  const Strength strength = attachment.strength;
+  const Step own_step = strength == Strength::kPhantom                     ? Step::kPhantoms
+                        : strength != Strength::kFinal || !has_ordered_    ? Step::kWeak
+                        : attachment.order == FinalizerOrder::kFirstOfLast ? Step::kLastFinalizers
+                                                                           : Step::kFinalizers;
+  if (step == Step::kWeak) ++discovered.counts[strength].discovered;
+  if (step == Step::kWeak && attachment.order != FinalizerOrder::kAny)
+    discovered.ordered.Push(attachment);
+  if (step != own_step) return;
+
+  ++discovered.counts[strength].cleared;
+  if (strength == Strength::kOwner) discovered.disowned_bytes += attachment.owned_bytes;
+  if (strength != Strength::kFinal) return references_.Clear(attachment, block);
+  attachment.state = Attachment::State::kDue;
+  attachment.PointAt(attachment.address(), /*hide=*/false);
+  discovered.finalizers.Push(attachment);
+}
+
+// It decides only the order. Whatever it misses is marked with the block itself, later on.
+void ReferenceProcessor::MarkFromContents(const Attachment& finalizer, Marking& marking) {
+  const ManagedBlock block = heap_.BlockAt(finalizer.address());
+  const ManagedSpan& span = *block.span;
+  const auto follow = [&](uintptr_t address) {
+    if (finalizer.order != FinalizerOrder::kFirst || !block.range().Contains(address))
+      marking.first_marker().AddPointer(address);
+  };
+  if (span.is_traced_by_client) return indirect_.ForEachNamedIn(block, follow);
+  if (span.scan == ManagedSpan::Scan::kNever) return;
+
+  const Range all = span.PointerWords(block.index);
+  std::array<uintptr_t, kWordBits> copy;
+  for (uintptr_t at = all.start; at < all.end; at += sizeof(copy)) {
+    const Range part = Range::Sized(at, sizeof(copy)).Intersect(all);
+    const bool in_place = span.scan != ManagedSpan::Scan::kThroughKernel;
+    if (!in_place && !MemoryReader(proc_.memory).Copy(part, copy.data()))
+      return marking.Cancel(Doubt::kUnreadableMemory);
+    ForEachBit(span.shape->PointerMask((at - all.start) / kWordBytes, part.size() / kWordBytes),
+               [&](size_t word) {
+                 follow(LoadHostWord(in_place ? At(at) : copy.data(), word) & kAddressMask);
+               });
+  }
 }
 
 void ReferenceProcessor::Finish() {

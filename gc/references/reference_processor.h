@@ -24,15 +24,21 @@ struct SoftPressure {
 
 // Clears references and finds due finalizers once marking has ended, while the host runs. A block
 // has only one mark bit, so the order of the steps tells the strengths apart:
-//   1. Soft and weak references to unmarked blocks are cleared. Those blocks' finalizers become
-//      due.
-//   2. All that those finalizers can reach is marked. The host cannot reach it, so cannot change
-//      it.
-//   3. Phantom references to blocks that are still unmarked are cleared.
+//   1. Soft and weak references to unmarked blocks are cleared.
+//   2. All that the unmarked blocks of ordered finalizers point to is marked. The host cannot reach
+//      it, so cannot change it.
+//   3. The finalizers of blocks that are still unmarked become due, and those blocks are marked.
+//      FinalizerOrder::kFirstOfLast has a turn of its own, after the others.
+//   4. Phantom references to blocks that are still unmarked are cleared.
 class ReferenceProcessor {
  public:
-  ReferenceProcessor(References& references, WorkerPool& workers)
-      : references_(references), heap_(references.heap_), workers_(workers) {}
+  ReferenceProcessor(References& references, IndirectMarking& indirect, const ProcFiles& proc,
+                     WorkerPool& workers)
+      : references_(references),
+        heap_(references.heap_),
+        indirect_(indirect),
+        proc_(proc),
+        workers_(workers) {}
 
   // Call before marking. Hides the chosen soft references' targets, which are otherwise roots.
   void WeakenSoft(SoftPressure pressure);
@@ -43,22 +49,31 @@ class ReferenceProcessor {
   // Has `trace` mark the targets that Get logged, until the log stays empty, and closes the gate.
   Doubt CloseLog(absl::FunctionRef<Doubt(const Vector<uintptr_t>&)> trace);
 
-  Doubt Process(Marking& marking, size_t workers, ReferenceCounts& counts);
+  Doubt Process(Marking& marking, size_t workers, Stats& stats);
   // After every cycle, cancelled ones too, and in a forked child.
   void Finish();
 
  private:
+  enum class Step : uint8_t { kWeak, kFinalizers, kLastFinalizers, kPhantoms };
+
   struct alignas(kCacheLineBytes) Discovered {
-    FinalizerQueue finalizers;
+    FinalizerQueue finalizers;  // Not yet marked.
+    FinalizerQueue ordered;
     ReferenceCounts counts;
+    size_t disowned_bytes = 0;
   };
 
   void ForEachSoft(const Region* region, absl::FunctionRef<void(Attachment&)> visit);
-  void ProcessSpan(ManagedSpan& span, bool phantoms, Discovered& discovered);
+  void ProcessSpan(ManagedSpan& span, Step step, Discovered& discovered);
+  void ProcessDead(Attachment& attachment, ManagedBlock block, Step step, Discovered& discovered);
+  void MarkFromContents(const Attachment& finalizer, Marking& marking);
 
   References& references_;
   ManagedHeap& heap_;
+  IndirectMarking& indirect_;
+  const ProcFiles& proc_;
   WorkerPool& workers_;
+  bool has_ordered_ = false;
 };
 
 }  // namespace tidemark

@@ -8,7 +8,7 @@
 namespace tidemark {
 
 int References::Create(uintptr_t target, Strength strength, ReferenceQueue* queue, void* data,
-                       Attachment*& reference) {
+                       Attachment*& reference, bool is_ephemeron) {
   const ManagedBlock block = heap_.BlockAt(target);
   if (!block) return EINVAL;
   // Defer stops: until the reference is attached, only this thread's registers keep the block
@@ -21,8 +21,14 @@ int References::Create(uintptr_t target, Strength strength, ReferenceQueue* queu
   reference->queue = queue;
   reference->PointAt(target, /*hide=*/strength != Strength::kSoft);
   if (strength == Strength::kSoft) reference->last_used.set(os::Now());
-  Locked locked(block.span->shard->lock());
-  if (!Attach(*reference, block)) {
+  reference->is_ephemeron = is_ephemeron;
+  const bool listed = !is_ephemeron || !heap_.BlockAt(AddressOf(data)) || Enlist(*reference);
+  const auto attach = [&] {
+    Locked locked(block.span->shard->lock());
+    return Attach(*reference, block);
+  };
+  if (!listed || !attach()) {
+    Delist(*reference);
     Delete(*reference);
     return ENOMEM;
   }
@@ -33,11 +39,28 @@ int References::Create(uintptr_t target, Strength strength, ReferenceQueue* queu
   return 0;
 }
 
+bool References::Enlist(Attachment& ephemeron) {
+  Locked locked(ephemerons_.lock());
+  const std::optional<size_t> position = ephemerons_.Add(&ephemeron);
+  if (!position) return false;
+  ephemeron.ephemeron_position = *position;
+  ephemeron.hides_data = true;
+  ephemeron.data = At(~AddressOf(ephemeron.data));
+  return true;
+}
+
+void References::Delist(const Attachment& ephemeron) {
+  if (!ephemeron.hides_data) return;
+  Locked locked(ephemerons_.lock());
+  ephemerons_.Remove(ephemeron.ephemeron_position);
+}
+
 bool References::IsReference(const void* handle) const {
   const auto* reference = static_cast<const Attachment*>(handle);
   return AddressOf(handle) % kCacheLineBytes == 0 &&
          root_memory_.mapped().Contains(AddressOf(handle)) &&
-         reference->magic == Attachment::kMagic && reference->strength != Strength::kFinal;
+         reference->magic == Attachment::kMagic && reference->strength != Strength::kFinal &&
+         reference->strength != Strength::kOwner;
 }
 
 void* References::Get(Attachment& reference) {
@@ -45,6 +68,14 @@ void* References::Get(Attachment& reference) {
   if (reference.strength == Strength::kSoft) reference.last_used.set(os::Now());
   CriticalSection critical;
   return Materialize(gate_ == Gate::kOpen ? At(reference.address()) : GetThroughGate(reference));
+}
+
+// If the gate hands out an ephemeron's key, the cycle keeps its value too.
+void* References::DataOf(Attachment& reference) {
+  if (!reference.is_ephemeron) return reference.data;
+  const CriticalSection critical;
+  if (Get(reference) == nullptr) return nullptr;
+  return Materialize(reference.hides_data ? At(~AddressOf(reference.data)) : reference.data);
 }
 
 void* References::GetThroughGate(Attachment& reference) {
@@ -80,6 +111,7 @@ uintptr_t References::TargetIfLive(const Attachment& reference) {
 }
 
 void References::Destroy(Attachment& reference) {
+  Delist(reference);
   if (const LockedShardOf shard(reference);
       const ManagedBlock block = heap_.BlockAt(reference.address())) {
     Detach(reference, block);
@@ -122,25 +154,53 @@ int References::DestroyQueue(ReferenceQueue& queue) {
   return 0;
 }
 
-int References::SetFinalizer(ManagedBlock block, uintptr_t address, Finalizer run, void* data) {
+int References::SetFinalizer(ManagedBlock block, uintptr_t address, const FinalizerRequest& request,
+                             FinalizerCall* replaced) {
   Locked locked(block.span->shard->lock());
   const List<Attachment>* others = AttachmentsOf(block, /*create=*/false);
   Attachment* earlier = others != nullptr ? others->first() : nullptr;
-  if (earlier != nullptr && earlier->strength != Strength::kFinal) earlier = nullptr;
-  if (run != nullptr) {
+  if (earlier != nullptr && (earlier->strength != Strength::kFinal ||
+                             (request.spares_due && earlier->state == Attachment::State::kDue)))
+    earlier = nullptr;
+  if (request.call.run != nullptr) {
     auto* finalizer = root_memory_.New<Attachment>();
     if (finalizer == nullptr) return ENOMEM;
     finalizer->strength = Strength::kFinal;
-    finalizer->data = data;
-    finalizer->run = run;
+    finalizer->order = request.order;
+    finalizer->data = request.call.data;
+    finalizer->run = request.call.run;
     finalizer->PointAt(address, /*hide=*/true);
     if (!Attach(*finalizer, block)) {
       Delete(*finalizer);
       return ENOMEM;
     }
+    if (request.order != FinalizerOrder::kAny && !any_ordered_.get()) any_ordered_.set(true);
   }
+  if (replaced != nullptr)
+    *replaced = earlier != nullptr ? FinalizerCall{earlier->run, earlier->data} : FinalizerCall{};
   if (earlier != nullptr) CancelFinalizer(*earlier, block);
   DropTableIfEmpty(*block.span);
+  return 0;
+}
+
+int References::SetOwnedBytes(ManagedBlock block, size_t bytes) {
+  Locked locked(block.span->shard->lock());
+  const List<Attachment>* others = AttachmentsOf(block, /*create=*/false);
+  Attachment* owner = others != nullptr ? others->first() : nullptr;
+  while (owner != nullptr && owner->strength != Strength::kOwner) owner = owner->links.next;
+  if (owner == nullptr) {
+    if ((owner = root_memory_.New<Attachment>()) == nullptr) return ENOMEM;
+    owner->strength = Strength::kOwner;
+    owner->owned_bytes = 0;
+    owner->PointAt(block.range().start, /*hide=*/true);
+    if (!Attach(*owner, block)) {
+      Delete(*owner);
+      return ENOMEM;
+    }
+  }
+  const size_t before = std::exchange(owner->owned_bytes, bytes);
+  bytes >= before ? heap_.AddOwnedElsewhere(bytes - before)
+                  : heap_.SubtractOwnedElsewhere(before - bytes);
   return 0;
 }
 
@@ -166,7 +226,8 @@ bool References::Move(ManagedBlock from, ManagedBlock to) {
   if (&to_lock != &from_lock) also_locked.emplace(to_lock);
   const bool has_room = AttachmentsOf(to, /*create=*/true) != nullptr;
   while (Attachment* each = has_room ? first_left() : nullptr) {
-    const size_t offset = std::min(each->address() - from.range().start, to.span->usable_bytes());
+    const size_t offset = std::min(
+        {each->address() - from.range().start, to.span->usable_bytes(), to.range().size() - 1});
     Detach(*each, from);
     // Unhide a soft target: the cycle that hid it may not look for the reference in the new span.
     each->PointAt(to.range().start + offset, each->hidden() && each->strength != Strength::kSoft);
@@ -222,6 +283,10 @@ void References::DropTableIfEmpty(ManagedSpan& span) {
 
 void References::Clear(Attachment& reference, ManagedBlock block) {
   Detach(reference, block);
+  if (reference.strength == Strength::kOwner) {
+    heap_.SubtractOwnedElsewhere(reference.owned_bytes);
+    return Delete(reference);
+  }
   reference.target = 0;
   if (reference.queue == nullptr) return;
   Locked locked(queue_lock_);

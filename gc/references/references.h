@@ -9,6 +9,7 @@
 #include "base/vector.h"
 #include "gc/heap/attachment.h"
 #include "gc/heap/managed_heap.h"
+#include "gc/marking/indirect_marking.h"
 #include "gc/references/finalizers.h"
 
 namespace tidemark {
@@ -47,14 +48,19 @@ class LockedShardOf {
 class References {
  public:
   References(ManagedHeap& heap, MetadataArena& root_memory)
-      : heap_(heap), root_memory_(root_memory), gets_(heap.metadata()) {}
+      : heap_(heap),
+        root_memory_(root_memory),
+        ephemerons_(heap.metadata()),
+        gets_(heap.metadata()) {}
 
-  // `queue` may be null.
+  // `queue` may be null. An *ephemeron* is a weak reference that keeps `data` alive only while
+  // something else keeps its target.
   int Create(uintptr_t target, Strength strength, ReferenceQueue* queue, void* data,
-             Attachment*& reference);
+             Attachment*& reference, bool is_ephemeron = false);
   bool IsReference(const void* handle) const;
   // The read barrier: it never returns a block that the cycle in progress will reclaim.
   void* Get(Attachment& reference);
+  void* DataOf(Attachment& reference);
   bool IsCleared(Attachment& reference);
   void Destroy(Attachment& reference);
 
@@ -64,8 +70,21 @@ class References {
   Attachment* Take(ReferenceQueue& queue, int64_t deadline);
   int DestroyQueue(ReferenceQueue& queue);
 
-  // A null `run` cancels the finalizer. `address` lies in the block, and is passed to `run`.
-  int SetFinalizer(ManagedBlock block, uintptr_t address, Finalizer run, void* data);
+  struct FinalizerCall {
+    Finalizer run = nullptr;
+    void* data = nullptr;
+  };
+  struct FinalizerRequest {
+    FinalizerCall call;  // A null `run` cancels the finalizer.
+    FinalizerOrder order = FinalizerOrder::kAny;
+    bool spares_due = false;  // One that is due already still runs.
+  };
+  // `address` lies in the block, and is passed to `run`. `replaced` may be null.
+  int SetFinalizer(ManagedBlock block, uintptr_t address, const FinalizerRequest& request,
+                   FinalizerCall* replaced = nullptr);
+  // Replaces the count of bytes that the block owns outside the heap.
+  int SetOwnedBytes(ManagedBlock block, size_t bytes);
+  Ephemerons& ephemerons() { return ephemerons_; }
   Finalizers& finalizers() { return finalizers_; }
 
   // The caller must hold the lock of the block's shard.
@@ -74,8 +93,11 @@ class References {
   bool Move(ManagedBlock from, ManagedBlock to);
 
   bool any() const { return any_.get(); }
-  // Lock order: the outer lock, then the shards' locks, then the inner locks.
-  void ForOuterLock(LockVisitor visit) { visit(move_lock_); }
+  // Lock order: the outer locks, then the shards' locks, then the inner locks.
+  void ForEachOuterLock(LockVisitor visit) {
+    visit(ephemerons_.lock());
+    visit(move_lock_);
+  }
   void ForEachInnerLock(LockVisitor visit);
 
  private:
@@ -98,11 +120,15 @@ class References {
   void Clear(Attachment& reference, ManagedBlock block);
   void CancelFinalizer(Attachment& finalizer, ManagedBlock block);
   void Delete(Attachment& attachment);
+  bool Enlist(Attachment& ephemeron);
+  void Delist(const Attachment& ephemeron);
 
   ManagedHeap& heap_;
   MetadataArena& root_memory_;
   Finalizers finalizers_{*this};
+  Ephemerons ephemerons_;
   Relaxed<bool> any_;
+  Relaxed<bool> any_ordered_;  // Of finalizers.
   bool any_weakened_ = false;
   Lock move_lock_;   // Lets its holder lock two shards.
   Lock queue_lock_;  // For all queues of references.

@@ -41,6 +41,13 @@ void RootRegistry::RemoveLooseRoot(Range range) {
   if (found != loose_roots_.end()) loose_roots_.Erase(found);
 }
 
+void RootRegistry::RemoveLooseRootsWithin(Range range) {
+  Locked locked(lock_);
+  const auto is_within = [&](Range each) { return range.Contains(each); };
+  loose_roots_.Resize(std::remove_if(loose_roots_.begin(), loose_roots_.end(), is_within) -
+                      loose_roots_.begin());
+}
+
 int RootRegistry::Pin(uintptr_t block, size_t times) {
   return pins_.Update(block, [&](size_t pins) { return pins + times; }) ? 0 : ENOMEM;
 }

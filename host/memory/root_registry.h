@@ -37,6 +37,7 @@ class RootRegistry {
   // As Add and Remove, for roots that may overlap anything. Exclusions win over them.
   int AddLooseRoot(Range range);
   void RemoveLooseRoot(Range range);
+  void RemoveLooseRootsWithin(Range range);
 
   int Pin(uintptr_t block, size_t times = 1);
   int Unpin(uintptr_t block);

@@ -37,6 +37,7 @@ Doubt Roots::Survey(const File& maps) { return Read(maps, /*stopped=*/true); }
 Doubt Roots::Resurvey() { return Read(proc_.maps, /*stopped=*/false); }
 
 Doubt Roots::Read(const File& maps, bool stopped) {
+  was_stopped_ = stopped;
   if (Doubt doubt = map_.Read(maps)) return doubt;
   registry_.CopyEntries(stopped ? &map_ : nullptr, registered_);
   own_stacks_.Clear();
@@ -55,15 +56,16 @@ void Roots::NoteDeadStack(const StoppedThread& thread) {
   }
   const Range stack = thread.own_stack.Inward(kWordBytes).Intersect(mapping->range);
   const Range live = Range{thread.lowest_live, stack.end}.Inward(kWordBytes);
-  if (!stack.Contains(thread.lowest_live) || !os::IsReadable(live) ||
-      AnyWordIs(live, fiber_return_address_))
+  // While the thread runs, its stack could be unmapped, and the result is only a guess anyway.
+  if (!stack.Contains(thread.lowest_live) ||
+      (was_stopped_ && (!os::IsReadable(live) || AnyWordIs(live, fiber_return_address_))))
     return;
   dead_stacks_.PushBack({{stack.start, live.start}, mapping});
 }
 
 Doubt Roots::ListRanges(Purpose purpose) {
   dead_stacks_.Clear();
-  if (purpose == Purpose::kLeakScan) {
+  if (purpose == Purpose::kLeakScan || skips_dead_stacks_) {
     for (const StoppedThread& thread : world_.threads()) NoteDeadStack(thread);
   }
   holes_.Clear();
@@ -122,6 +124,21 @@ bool Roots::MayHoldAny(const Mapping& mapping) const {
   bool any = false;
   ForEachUsed({mapping.range, &mapping}, [&](Range) { any = true; });
   return any;
+}
+
+bool Roots::Include(Range range) const {
+  const auto overlaps = [&](Range other) { return other.Overlaps(range); };
+  const PageHeap* traced_heap = registry_.traced_heap();
+  const RootRegistry::Entry* entry =
+      std::partition_point(registered_.begin(), registered_.end(),
+                           [&](const auto& each) { return each.range.end <= range.start; });
+  for (; entry != registered_.end() && overlaps(entry->range); ++entry) {
+    if (entry->excluded) return false;
+  }
+  return (traced_heap == nullptr || !overlaps(traced_heap->space.window())) &&
+         !overlaps(SignalStack::AllMemory()) && std::ranges::none_of(own_stacks_, overlaps) &&
+         std::ranges::none_of(world_.threads(), overlaps, &StoppedThread::own_stack) &&
+         std::ranges::all_of(map_.Overlapping(range), &Mapping::may_hold_roots);
 }
 
 void Roots::ForEachUsed(const RootRange& root, RangeVisitor visit) const {

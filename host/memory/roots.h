@@ -26,7 +26,8 @@ struct RootRange {
 //
 // Memory below a stack pointer is usually dead, but not always: the thread may be running a fiber
 // on an array in one of its own frames, with live frames further down. So anything that reclaims
-// memory scans stacks whole. Only a leak scan skips the dead part, to decide what to report.
+// memory scans stacks whole. A leak scan skips the dead part, to decide what to report. So do
+// cycles, if the host has agreed to that.
 class Roots {
  public:
   enum class Purpose : uint8_t {
@@ -40,18 +41,22 @@ class Roots {
   Doubt Survey(const File& maps);
   // The same with the world running.
   Doubt Resurvey();
+  void SkipDeadStacksInCycles(bool skips) { skips_dead_stacks_ = skips; }
+
   // Computes `ranges` from the last survey. They are exact only if the world is still stopped, or
   // in a snapshot.
   Doubt ListRanges(Purpose purpose);
 
   const Vector<RootRange>& ranges() const { return ranges_; }
-  // The parts of stacks, below the stack pointer, that a leak scan assumed to be dead.
+  // The parts of stacks, below the stack pointer, that `ranges` leaves out as dead.
   const Vector<RootRange>& dead_stacks() const { return dead_stacks_; }
   const MemoryMap& map() const { return map_; }
   const Vector<RootRegistry::Entry>& registered() const { return registered_; }
 
   // Whether `mapping` may hold roots: it is private and written to, or overlaps a registered range.
   bool MayHoldAny(const Mapping& mapping) const;
+  // Whether all of `range` counts as a root in a cycle, by the last survey.
+  bool Include(Range range) const;
   // Visits the parts of `root` that the process may have written to.
   void ForEachUsed(const RootRange& root, RangeVisitor visit) const;
 
@@ -65,6 +70,8 @@ class Roots {
   RootRegistry& registry_;
   PageHeap& malloc_pages_;
   const uintptr_t fiber_return_address_;
+  bool skips_dead_stacks_ = false;
+  bool was_stopped_ = false;  // At the last survey.
   MemoryMap map_;
   Vector<RootRegistry::Entry> registered_;
   Vector<RootRange> dead_stacks_;

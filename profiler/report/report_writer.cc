@@ -215,7 +215,7 @@ class ReportWriter {
     sources_.managed->ForEachRegion([&](const Region& region) {
       json_.Object("", [&] {
         json_.String("name", region.settings().name.view());
-        json_.Number("limit_bytes", region.settings().limit_bytes);
+        json_.Number("limit_bytes", region.limit_bytes());
         json_.Number("live_bytes", region.live_bytes.get());
         json_.Number("reclaimed_bytes", region.reclaimed_bytes.get());
       });
@@ -223,7 +223,7 @@ class ReportWriter {
   }
 
   void WriteReferences() {
-    for (size_t strength = 0; strength < kStrengthCount; ++strength) {
+    for (size_t strength = 0; strength <= static_cast<size_t>(Strength::kPhantom); ++strength) {
       const ReferenceCounts::OfStrength& counts = sources_.stats.references.by_strength[strength];
       json_.Object(std::array{"soft", "weak", "final", "phantom"}[strength], [&] {
         json_.Number("encountered", counts.encountered);

@@ -16,7 +16,7 @@ namespace {
 [[gnu::noinline]] int CollectAndFinalize(bool young) {
   if (ExistingCollector() == nullptr) return 0;
   Collector& collector = *life_cycle.GetCollector();
-  if (!collector.Collect(young)) return EAGAIN;
+  if (!collector.Collect(young)) return collector.is_held() ? EBUSY : EAGAIN;
   collector.references().finalizers().AwaitDue();
   return 0;
 }
@@ -53,6 +53,18 @@ TIDEMARK_EXPORT int tidemark_collect() {
 TIDEMARK_EXPORT int tidemark_collect_young() {
   this_host_thread.WipeDeadStack(kCallStackBytes);
   return Status(WaitAtCallSite([] { return CollectAndFinalize(/*young=*/true); }));
+}
+
+TIDEMARK_EXPORT int tidemark_cycles_hold() {
+  if (!CanServeApi()) return Status(ENOTSUP);
+  Collector* collector = life_cycle.GetCollector();
+  if (collector != nullptr) collector->HoldCycles();
+  return Status(collector != nullptr ? 0 : ENOMEM);
+}
+
+TIDEMARK_EXPORT int tidemark_cycles_release() {
+  return Status(ExistingCollector() != nullptr && ExistingCollector()->ReleaseCycles() ? 0
+                                                                                       : EINVAL);
 }
 
 TIDEMARK_EXPORT int tidemark_report_write(const char* path) {
@@ -95,7 +107,7 @@ TIDEMARK_EXPORT int tidemark_region_stats_get(tidemark_region* handle,
                                               tidemark_region_stats* result, size_t size) {
   const Region* region = RegionOf(handle);
   if (region == nullptr) return Status(EINVAL);
-  return CopyOut({region->settings().limit_bytes, region->used_bytes(), region->live_bytes.get(),
+  return CopyOut({region->limit_bytes(), region->used_bytes(), region->live_bytes.get(),
                   region->reclaimed_blocks.get(), region->reclaimed_bytes.get()},
                  result, size);
 }

@@ -13,7 +13,7 @@ namespace {
 References& AllReferences() { return ExistingCollector()->references(); }
 
 tidemark_ref* CreateReference(void* block, tidemark_ref_kind kind, tidemark_ref_queue* queue,
-                              void* data) {
+                              void* data, bool is_ephemeron = false) {
   constexpr Strength kStrengths[] = {Strength::kSoft, Strength::kWeak, Strength::kPhantom};
   const auto index = static_cast<size_t>(kind);
   if (index >= std::size(kStrengths) || ExistingCollector() == nullptr ||
@@ -21,9 +21,22 @@ tidemark_ref* CreateReference(void* block, tidemark_ref_kind kind, tidemark_ref_
     return Failure(EINVAL);
   }
   Attachment* reference = nullptr;
-  const int error =
-      AllReferences().Create(AddressOf(block), kStrengths[index], QueueOf(queue), data, reference);
+  const int error = AllReferences().Create(AddressOf(block), kStrengths[index], QueueOf(queue),
+                                           data, reference, is_ephemeron);
   return error == 0 ? reinterpret_cast<tidemark_ref*>(reference) : Failure(error);
+}
+
+int RegisterFinalizer(void* block, Finalizer run, void* data, FinalizerOrder order) {
+  const ManagedBlock managed = ManagedBlockOf(block);
+  if (!managed) return Status(EINVAL);
+  const bool needs_thread =
+      run != nullptr && !managed.span->shard->region().settings().manual_finalizers;
+  const int error =
+      needs_thread && !life_cycle.StartFinalizerThread()
+          ? EAGAIN
+          : AllReferences().SetFinalizer(managed, AddressOf(block), {{run, data}, order});
+  Materialize(block);
+  return Status(error);
 }
 
 }  // namespace
@@ -37,14 +50,19 @@ TIDEMARK_EXPORT tidemark_ref* tidemark_ref_create_queued(void* block, tidemark_r
   return CreateReference(block, kind, queue, data);
 }
 
+TIDEMARK_EXPORT tidemark_ref* tidemark_ref_create_ephemeron(void* key, void* value,
+                                                            tidemark_ref_queue* queue) {
+  return CreateReference(key, TIDEMARK_REF_WEAK, queue, value, /*is_ephemeron=*/true);
+}
+
 TIDEMARK_EXPORT void* tidemark_ref_get(tidemark_ref* handle) {
   Attachment* reference = ReferenceOf(handle);
   return reference != nullptr ? AllReferences().Get(*reference) : Failure(EINVAL);
 }
 
 TIDEMARK_EXPORT void* tidemark_ref_data(tidemark_ref* handle) {
-  const Attachment* reference = ReferenceOf(handle);
-  return reference != nullptr ? reference->data : Failure(EINVAL);
+  Attachment* reference = ReferenceOf(handle);
+  return reference != nullptr ? AllReferences().DataOf(*reference) : Failure(EINVAL);
 }
 
 TIDEMARK_EXPORT int tidemark_ref_cleared(tidemark_ref* handle) {
@@ -83,17 +101,12 @@ TIDEMARK_EXPORT int tidemark_ref_queue_destroy(tidemark_ref_queue* handle) {
   return Status(queue != nullptr ? AllReferences().DestroyQueue(*queue) : EINVAL);
 }
 
-TIDEMARK_EXPORT int tidemark_finalizer_register(void* block, void (*run)(void*, void*),
-                                                void* data) {
-  const ManagedBlock managed = ManagedBlockOf(block);
-  if (!managed) return Status(EINVAL);
-  const bool needs_thread =
-      run != nullptr && !managed.span->shard->region().settings().manual_finalizers;
-  const int error = needs_thread && !life_cycle.StartFinalizerThread()
-                        ? EAGAIN
-                        : AllReferences().SetFinalizer(managed, AddressOf(block), run, data);
-  Materialize(block);
-  return Status(error);
+TIDEMARK_EXPORT int tidemark_finalizer_register(void* block, Finalizer run, void* data) {
+  return RegisterFinalizer(block, run, data, FinalizerOrder::kAny);
+}
+
+TIDEMARK_EXPORT int tidemark_finalizer_register_ordered(void* block, Finalizer run, void* data) {
+  return RegisterFinalizer(block, run, data, FinalizerOrder::kFirst);
 }
 
 TIDEMARK_EXPORT long tidemark_finalizers_run(tidemark_region* handle) {

@@ -120,4 +120,28 @@ TIDEMARK_EXPORT [[gnu::aligned(64)]] void* tidemark_alloc_typed(tidemark_region*
                                      : Failure(EINVAL);
 }
 
+TIDEMARK_EXPORT void* tidemark_block_base(const void* address) {
+  // Defers stops: `block` is only a span and an index, which would not keep it alive.
+  const CriticalSection critical;
+  const ManagedBlock block = ManagedBlockOf(address);
+  return Materialize(block ? At(block.range().start) : nullptr);
+}
+
+TIDEMARK_EXPORT size_t tidemark_block_size(const void* address) {
+  const CriticalSection critical;
+  const ManagedBlock block = ManagedBlockOf(address);
+  return block ? block.span->usable_bytes() : 0;
+}
+
+TIDEMARK_EXPORT int tidemark_block_owns(void* block, size_t bytes) {
+  const ManagedBlock managed = ManagedBlockOf(block);
+  if (!managed || bytes > kMaxBlock) return Status(EINVAL);
+  Mutator* mutator = this_thread.ManagedMutator();
+  const int error =
+      mutator != nullptr ? ExistingCollector()->SetOwnedBytes(*mutator, managed, bytes) : ENOMEM;
+  this_thread.ReturnIfEnded();
+  Materialize(block);
+  return Status(error);
+}
+
 }  // namespace tidemark

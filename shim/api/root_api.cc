@@ -2,29 +2,12 @@
 
 #include "host/proc/loader.h"
 #include "shim/api/handles.h"
+#include "shim/api/watched_frees.h"
 #include "shim/export.h"
 
 namespace tidemark {
 
 namespace {
-
-void ForEachSpanIn(const PageHeap& pages, Range range, absl::FunctionRef<void(Span&)> visit) {
-  range = range.Intersect(pages.space.extent());
-  for (uintptr_t at = range.start; at < range.end; at = AlignUp(at + 1, kSegmentBytes)) {
-    if (Span* span = pages.table.Find(at)) visit(*span);
-  }
-}
-
-// Sends frees of the blocks in `range` down the slow path, which tells the root registry.
-void WatchFreesIn(Range range) {
-  ForEachSpanIn(Runtime::Get().heap.pages(), range,
-                [](Span& span) { span.fast_owner.set(nullptr); });
-  Collector* collector = ExistingCollector();
-  if (collector == nullptr) return;
-  ForEachSpanIn(collector->heap().pages(), range, [](Span& span) {
-    if (ManagedSpan* managed = ManagedSpan::Of(&span)) managed->watched.set(true);
-  });
-}
 
 int AddRange(const void* start, size_t size, bool excluded) {
   const Range range = Range::Sized(AddressOf(start), size);

@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
-load("//:library.bzl", "LIBRARY_LINKOPTS")
+load("//:library.bzl", "LIBGC_LINKOPTS", "LIBRARY_LINKOPTS")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -34,6 +34,17 @@ cc_binary(
     deps = [
         "//shim:exports.lds",
         "//shim:shim_checked",
+    ],
+)
+
+cc_binary(
+    name = "libtidemark-gc.so",
+    testonly = True,
+    linkopts = LIBGC_LINKOPTS,
+    linkshared = True,
+    deps = [
+        "//shim:exports.lds",
+        "//shim/libgc:libgc_checked",
     ],
 )
 

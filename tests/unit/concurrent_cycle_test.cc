@@ -85,7 +85,7 @@ class ConcurrentCycleTest : public testing::Test {
       heap_.Condemn(cycle);
       processor_.CloseGate(cycle, MarkingWay::kTracked);
     });
-    ASSERT_FALSE(processor_.Process(marking_, WorkerPool::kMaxWorkers, stats_.references));
+    ASSERT_FALSE(processor_.Process(marking_, WorkerPool::kMaxWorkers, stats_));
     processor_.Finish();
     sweeper_.Sweep(cycle, MemoryMap(heap_.metadata()), nullptr, stats_);
     heap_.EndCycle();
@@ -99,7 +99,12 @@ class ConcurrentCycleTest : public testing::Test {
   ProcFiles proc_;
   WorkerPool workers_;
   Marking marking_{heap_, malloc_heap_, proc_, workers_};
-  ReferenceProcessor processor_{references_, workers_};
+  RootRegistry registry_{heap_.metadata(), root_memory_};
+  World world_{proc_, heap_.metadata()};
+  Roots all_roots_{proc_, world_, registry_, malloc_heap_.pages()};
+  WeakSlots weak_slots_{heap_, registry_};
+  IndirectMarking indirect_{heap_, all_roots_, references_.ephemerons(), weak_slots_};
+  ReferenceProcessor processor_{references_, indirect_, proc_, workers_};
   WriteTracker tracker_{proc_};
   Sweeper sweeper_{heap_, tracker_};
   Stats stats_;
