@@ -20,6 +20,8 @@ filegroup(
         "TidemarkConfigVersion.cmake",
         "tidemark.3",
         "tidemark.pc",
+"tidemark-gc.pc",
+"//:libtidemark-gc.so",
         "//:LICENSE",
         "//:libtidemark.so",
         "//:tidemark",

@@ -29,6 +29,11 @@ for part in "$@"; do
       ln -s "$name.$version" "$prefix/$libdir/$name.${version%%.*}"
       ln -s "$name.${version%%.*}" "$prefix/$libdir/$name"
       ;;
+    libtidemark-gc.so)
+      # In a folder of its own, where it cannot shadow the system's libgc.
+      copy_binary "$part" "$libdir/tidemark/$name" 644
+      ln -s "$name" "$prefix/$libdir/tidemark/libgc.so.1"
+      ;;
     *.h | *.hpp) copy "$part" "include/$name" ;;
     *.pc) fill "$part" "$libdir/pkgconfig/$name" ;;
     *.cmake) fill "$part" "$libdir/cmake/Tidemark/$name" ;;

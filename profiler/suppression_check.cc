@@ -27,8 +27,8 @@ namespace {
                                suppressions[0] != '\0' ? flag.c_str() : nullptr, nullptr};
     const char* environment[] = {nullptr};
     // The command's directory relative to the library: in a build tree, in an installation, and in
-    // a multiarch installation.
-    for (const char* place : {"", "../bin/", "../../bin/"}) {
+    // a multiarch installation. libtidemark-gc.so lies one folder further down.
+    for (const char* place : {"", "../bin/", "../../bin/", "../../../bin/"}) {
       os::Call(SYS_execve, Text<PATH_MAX>(directory, place, "tidemark").c_str(), &arguments[0],
                &environment[0]);
     }

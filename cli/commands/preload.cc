@@ -7,9 +7,13 @@
 #include <sys/utsname.h>
 #include <sys/xattr.h>
 
+#include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
+#include <vector>
 
 #include "cli/error.h"
 #include "cli/files.h"
@@ -50,6 +54,31 @@ std::optional<std::string> InterpreterOf(const std::string& script) {
   return words.empty() ? std::nullopt : std::optional(words[0]);
 }
 
+// For a script, its interpreter.
+std::string FindExecutable(const std::string& program) {
+  std::string path = FindInPath(program);
+  for (int i = 0; i < kMaxInterpreters; ++i) path = InterpreterOf(path).value_or(path);
+  return path;
+}
+
+// The lines of ldd: "NAME => PATH (ADDRESS)" for each library that the program loads at its start.
+std::vector<std::string> ListLibraries(const std::string& path) {
+  setenv("TIDEMARK_PROGRAM", path.c_str(), 1);
+  const std::unique_ptr<FILE, decltype(&pclose)> ldd(
+      popen("/usr/bin/ldd -- \"$TIDEMARK_PROGRAM\" 2>/dev/null", "re"), pclose);
+  unsetenv("TIDEMARK_PROGRAM");
+  if (ldd == nullptr) throw SystemError("cannot run ldd");
+  return absl::StrSplit(ReadFile(absl::StrCat("/proc/self/fd/", fileno(ldd.get()))), '\n');
+}
+
+// Every build of libgc reads this variable, so even a stripped one has its name.
+bool ContainsLibgc(const std::string& path) {
+  const ElfFile file(path);
+  size_t size = 0;
+  const char* bytes = file.is_valid() ? elf_rawfile(file.elf(), &size) : nullptr;
+  return std::string_view(bytes, size).find("GC_FULL_FREQUENCY") != std::string_view::npos;
+}
+
 // The loader ignores LD_PRELOAD in a program that gains privileges.
 const char* PrivilegeOf(const std::string& path) {
   struct stat file;
@@ -68,18 +97,22 @@ const char* PrivilegeOf(const std::string& path) {
 
 }  // namespace
 
-std::string FindLibrary() {
+std::string FindLibrary(Library library) {
   const auto directory = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   const auto libraries = directory.parent_path() / "lib";
   utsname system;
   uname(&system);
   const auto multiarch = libraries / absl::StrCat(system.machine, "-linux-gnu");
-  for (const auto& path : {directory / "libtidemark.so", libraries / "libtidemark.so.0",
-                           multiarch / "libtidemark.so.0", libraries / "libtidemark.so",
-                           multiarch / "libtidemark.so"}) {
+  const char* name = library == Library::kPlain ? "libtidemark.so" : "libtidemark-gc.so";
+  std::vector<std::filesystem::path> paths = {directory / name};
+  for (const char* installed : library == Library::kPlain
+                                   ? std::vector{"libtidemark.so.0", name}
+                                   : std::vector{"tidemark/libtidemark-gc.so"})
+    paths.insert(paths.end(), {libraries / installed, multiarch / installed});
+  for (const auto& path : paths) {
     if (access(path.c_str(), R_OK) == 0) return path;
   }
-  throw Error(absl::StrCat("cannot find libtidemark.so in ", directory.string(), ", ",
+  throw Error(absl::StrCat("cannot find ", name, " in ", directory.string(), ", ",
                            libraries.string(), " or ", multiarch.string()));
 }
 
@@ -96,8 +129,7 @@ void Preload(const std::string& library) {
 
 std::optional<std::string> WhyNotPreloadable(const std::string& program,
                                              const std::string& library) {
-  std::string path = FindInPath(program);
-  for (int i = 0; i < kMaxInterpreters; ++i) path = InterpreterOf(path).value_or(path);
+  const std::string path = FindExecutable(program);
   const ElfFile file(path);
   if (file.is_valid() && !file.SameArchitectureAs(ElfFile(library))) {
     return path + " is built for another architecture";
@@ -107,6 +139,25 @@ std::optional<std::string> WhyNotPreloadable(const std::string& program,
   }
   if (const char* privilege = PrivilegeOf(path)) return path + " " + privilege;
   return std::nullopt;
+}
+
+std::optional<std::string> WhyLibgcStays(const std::string& program) {
+  const std::string path = FindExecutable(program);
+  if (!ElfFile(path).is_valid()) return std::nullopt;
+  std::vector<std::string> files = {path};
+  bool loads_libgc = false;
+  for (const std::string& line : ListLibraries(path)) {
+    const std::pair<std::string, std::string> library =
+        absl::StrSplit(line, absl::MaxSplits(" => ", 1));
+    loads_libgc |= library.first == "\tlibgc.so.1";
+    files.push_back(library.second.substr(0, library.second.rfind(" (")));
+  }
+  if (loads_libgc) files.resize(1);
+  if (const auto found = std::ranges::find_if(files, ContainsLibgc); found != files.end())
+    return *found + " has libgc linked in statically, so it cannot be replaced";
+  if (loads_libgc) return std::nullopt;
+  return path +
+         " does not use libgc, so --libgc serves only its plugins and the programs that it starts";
 }
 
 }  // namespace tidemark::cli

@@ -6,9 +6,11 @@
 
 namespace tidemark::cli {
 
-// The path of the libtidemark.so that was built or installed with this executable. Throws an Error
+enum class Library : bool { kPlain, kWithLibgc };
+
+// The path of the library that was built or installed with this executable. Throws an Error
 // that lists the places tried.
-std::string FindLibrary();
+std::string FindLibrary(Library library = Library::kPlain);
 
 // Puts the library first in this process's LD_PRELOAD, for the programs that it starts.
 void Preload(const std::string& library);
@@ -17,6 +19,10 @@ void Preload(const std::string& library);
 // `program` is looked up in PATH.
 std::optional<std::string> WhyNotPreloadable(const std::string& program,
                                              const std::string& library);
+
+// Why Tidemark's collector will not take libgc's place in `program` itself, or nullopt if it will.
+// Call it before Preload.
+std::optional<std::string> WhyLibgcStays(const std::string& program);
 
 }  // namespace tidemark::cli
 

@@ -34,6 +34,9 @@ constexpr Flag kLibraryFlags[] = {
     {"log", "0|1", "Write a line for each cycle to standard error."},
 };
 
+constexpr Flag kLibgcFlag = {"libgc", "0|1",
+                             "Run a client of Boehm's collector, libgc, on Tidemark's."};
+
 std::string Escape(const std::string& value) {
   std::string escaped;
   for (char c : value) {
@@ -88,10 +91,13 @@ class LibraryOptions {
   std::string complaint_;
 };
 
-void PrepareEnvironment(const std::string& program, const std::string& options) {
-  const std::string library = FindLibrary();
+void PrepareEnvironment(const std::string& program, const std::string& options, Library kind) {
+  const std::string library = FindLibrary(kind);
   if (const auto reason = WhyNotPreloadable(program, library)) {
     Say(*reason + ", so it cannot be preloaded: it runs without Tidemark");
+  } else if (const auto cause =
+                 kind == Library::kWithLibgc ? WhyLibgcStays(program) : std::nullopt) {
+    Say(*cause);
   }
   Preload(library);
   if (!options.empty()) setenv("TIDEMARK_OPTIONS", options.c_str(), 1);
@@ -170,7 +176,8 @@ int Run(const Arguments& arguments) {
   if (arguments.Last(kErrorExitcodeFlag.name) && !options.WantsReports()) {
     throw UsageError("--error-exitcode has nothing to check: add --leaks=report");
   }
-  PrepareEnvironment(command[0], library.text());
+  PrepareEnvironment(command[0], library.text(),
+                     arguments.IsOn(kLibgcFlag.name) ? Library::kWithLibgc : Library::kPlain);
   if (!options.WantsReports()) Execute(command);
 
   // Reserve space for the library to overwrite in place, so that it need not replace the host's
@@ -185,13 +192,14 @@ int Run(const Arguments& arguments) {
 
 Command RunCommand() {
   std::vector<Flag> flags(std::begin(kLibraryFlags), std::end(kLibraryFlags));
-  flags.insert(flags.end(), {kErrorExitcodeFlag, kOnlyFlag, kSkipFlag, kDebugDirFlag});
+  flags.insert(flags.end(), {kLibgcFlag, kErrorExitcodeFlag, kOnlyFlag, kSkipFlag, kDebugDirFlag});
   return {.name = "run",
           .operands = "-- COMMAND...",
           .summary = "Run a program on Tidemark, and sum up its leaks on standard error",
           .flags = flags,
           .examples =
               "  tidemark run -- ./server\n"
+              "  tidemark run --libgc -- guile app.scm\n"
               "  tidemark run --leaks=report --interval=10 -- ./server --port=8080\n"
               "  tidemark run --leaks=report --suppressions=known.supp --error-exitcode=23 -- "
               "./tests\n",

@@ -15,6 +15,15 @@ namespace libgc {
 
 namespace {
 
+// The slow path saves the client's registers on the stack. The client's next frames may come to lie
+// there without writing every word, and would keep those blocks for as long as they last. So the
+// slow path ends in a tail call of this function, which saves none.
+[[gnu::noinline]] void* WipeFrames(void* result) {
+  volatile uintptr_t frames[64];
+  for (volatile uintptr_t& word : frames) word = 0;
+  return result;
+}
+
 // With interior pointers, one that is just past the end must keep the block too.
 size_t Padded(size_t bytes) {
   return bytes + (GC_all_interior_pointers != 0 && bytes != SIZE_MAX ? 1 : 0);
@@ -47,7 +56,7 @@ void* OutOfMemory(size_t bytes) {
 
 [[gnu::noinline]] void* AllocateSlowly(const Shape& shape, size_t bytes) {
   void* block = TryAllocateSlowly(shape, Padded(bytes));
-  return block != nullptr ? block : OutOfMemory(bytes);
+  return WipeFrames(block != nullptr ? block : OutOfMemory(bytes));
 }
 
 // A shape that its client traces has no cursor in this region, and so takes the slow path.
@@ -72,7 +81,7 @@ void* AllocateUncollectable(const Shape& shape, size_t bytes) {
 }
 
 // Links about an OS page of blocks through their first words.
-void AllocateList(const Shape& shape, size_t block_bytes, void** list) {
+[[gnu::noinline]] void AllocateList(const Shape& shape, size_t block_bytes, void** list) {
   void* first = TryAllocateSlowly(shape, block_bytes);
   // Defers stops: in a leaf, a link keeps nothing alive until the client has the list.
   const CriticalSection critical;
@@ -160,12 +169,13 @@ TIDEMARK_EXPORT void GC_generic_malloc_many(size_t block_bytes, int number, void
   const Kind kind = KindNumbered(number);
   if (kind.is_uncollectable) Refuse("GC_generic_malloc_many of uncollectable blocks");
   AllocateList(*kind.shape, block_bytes, list);
+  WipeFrames(nullptr);
 }
 
 TIDEMARK_EXPORT void* GC_malloc_many(size_t bytes) {
   void* list = nullptr;
   AllocateList(kBareWordsShape, Padded(bytes), &list);
-  return list;
+  return WipeFrames(list);
 }
 
 TIDEMARK_EXPORT void* GC_memalign(size_t alignment, size_t bytes) {

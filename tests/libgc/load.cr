@@ -47,7 +47,7 @@ results = Channel(Int32).new
 500.times do |number|
   spawn do
     own = Node.new(4 + number % 3)
-    8.times do
+    12.times do
       churn(1)
       Fiber.yield
     end
@@ -59,7 +59,7 @@ puts "fibers #{(1..500).sum { results.receive }}"
 references = [] of WeakRef(Resource)
 kept = open_resources(references)
 20.times do
-  churn(20)
+  churn(100)
   GC.collect if Resource.closed < 950
 end
 puts "finalizers #{Resource.closed >= 950} #{Resource.closed_early}"

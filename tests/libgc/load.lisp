@@ -5,20 +5,20 @@
 (defun leaves (node)
   (if (numberp (car node)) 1 (+ (leaves (car node)) (leaves (cdr node)))))
 (defun churn (rounds)
-  (loop repeat rounds sum (+ (leaves (tree 7)) (length (make-list 20000)))))
+  (loop repeat rounds sum (+ (leaves (tree 7)) (length (make-list 30000)))))
 (defun show (name value) (format t "~a ~a~%" name value))
 
 (defun weak-tables ()
   (let* ((table (make-hash-table :test 'eq :weakness :key))
          (pointers '())
          (kept (loop for number below 3000
-                     for key = (list number)
+                     for key = (vector number)
                      do (setf (gethash key table) (princ-to-string number))
                         (push (ext:make-weak-pointer key) pointers)
                         (when (zerop (mod number 10)) (churn 1))
                      when (zerop (mod number 10)) collect key)))
     (ext:gc t)
-    (list (loop for key in kept always (equal (gethash key table) (princ-to-string (car key))))
+    (list (loop for key in kept always (equal (gethash key table) (princ-to-string (aref key 0))))
           (<= 300 (count-if #'ext:weak-pointer-value pointers) 400))))
 
 (defvar *finalized* '())

@@ -11,4 +11,4 @@ let
   packages = self: listToAttrs (genList (number: let value = package self number; in { inherit (value) name; inherit value; }) count);
   fix = make: let self = make self; in self;
   digest = round: foldl' (sum: each: hashString "md5" (sum + each.hash)) (toString round) (attrValues (fix packages));
-in genList digest 3
+in genList digest 5

@@ -9,6 +9,7 @@
 (define (churn rounds)
   (fold (lambda (round sum) (+ sum (leaves (tree 10)))) 0 (iota rounds)))
 (define (show name value) (format #t "~a ~a~%" name value))
+(define (entries table) (hash-fold (lambda (key value count) (+ count 1)) 0 table))
 
 ;; One key in ten is kept, and must still find its value. Nearly all others must go.
 (define (weak-tables)
@@ -29,8 +30,8 @@
                         (eq? (hashv-ref by-value (car key)) key)
                         (eq? (weak-vector-ref slots (car key)) key)))
                  kept)
-          (< (hash-count (const #t) by-key) 600)
-          (< (hash-count (const #t) by-value) 600))))
+          (< (entries by-key) 600)
+          (< (entries by-value) 600))))
 
 (define (guardians)
   (let* ((guardian (make-guardian))
