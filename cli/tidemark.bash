@@ -10,7 +10,7 @@ _tidemark_value() {
     --show) _tidemark_offer -W 'lost live peak growing' -- "$2" ;;
     --leaks) _tidemark_offer -W 'off report reclaim' -- "$2" ;;
     --marking) _tidemark_offer -W 'auto snapshot stopped' -- "$2" ;;
-    --verify | --log | --details | --tree) _tidemark_offer -W '0 1' -- "$2" ;;
+    --verify | --log | --libgc | --details | --tree) _tidemark_offer -W '0 1' -- "$2" ;;
   esac
 }
 
@@ -23,7 +23,7 @@ _tidemark() {
   case $command in
     run)
       flags+=' --leaks= --interval= --output= --marking= --verify --log'
-      flags+=' --frames= --skip-children= --max-reports='
+      flags+=' --frames= --skip-children= --max-reports= --libgc'
       ;;
     scan) flags+=" $showing --tree --output= --timeout=" ;;
     report) flags+=" $showing --base=" ;;

@@ -68,7 +68,8 @@ std::vector<std::string> ListLibraries(const std::string& path) {
       popen("/usr/bin/ldd -- \"$TIDEMARK_PROGRAM\" 2>/dev/null", "re"), pclose);
   unsetenv("TIDEMARK_PROGRAM");
   if (ldd == nullptr) throw SystemError("cannot run ldd");
-  return absl::StrSplit(ReadFile(absl::StrCat("/proc/self/fd/", fileno(ldd.get()))), '\n');
+  return absl::StrSplit(
+      ReadFile(absl::StrCat("/proc/self/fd/", fileno(ldd.get())), /*max_bytes=*/16 << 20), '\n');
 }
 
 // Every build of libgc reads this variable, so even a stripped one has its name.

@@ -103,7 +103,13 @@ class Marker {
   void FindSpans(std::span<const FarPointer> batch);
   bool TryScanLoneBlock(Found found, PairSearch<16> search);
   // The used part of the window. Being narrower, it yields fewer false unaligned pointers.
-  Range extent() const { return context_.heap.pages().space.extent(); }
+  // The verifier must also hear of those that the heap may yet grow to reach, to excuse them.
+  Range extent() const {
+    const Range used = context_.heap.pages().space.extent();
+    return {used.start, context_.verifier != nullptr
+                            ? std::min(window_.end, 2 * used.end - used.start + 4 * kGiB)
+                            : used.end};
+  }
   void FocusOn(const ManagedSpan* span);
   bool Refocus(uintptr_t address);
   LiveMap::Word* FocusMarks();

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/api/fixture.h"
@@ -118,6 +120,72 @@ TEST_F(Api, ReferencesAndTheFinalizerFollowRealloc) {
   EXPECT_TRUE(runs == 1 && tidemark_ref_cleared(inside) == 1);
   EXPECT_TRUE(Stats().weak.cleared > before.weak.cleared &&
               Stats().final.discovered > before.final.discovered);
+}
+
+TEST_F(Api, OrderedFinalizersRunFromTheHeadOfAChainOneCycleApart) {
+  std::array<int, 3> runs{};
+  Apart([&] {
+    void* next = nullptr;
+    for (int& count : runs) {
+      auto** block = static_cast<void**>(tidemark_alloc(region_, 5000));
+      block[0] = block;
+      block[600] = std::exchange(next, block);
+      tidemark_finalizer_register_ordered(block, Count, &count);
+    }
+  });
+  for (const std::array expected : {std::array{0, 0, 1}, {0, 1, 1}, {1, 1, 1}}) {
+    Collect();
+    EXPECT_EQ(runs, expected);
+  }
+}
+
+// Each value leads back to its own key, and on to the next.
+TEST_F(Api, EphemeronsKeepTheirValuesOnlyWhileSomethingElseKeepsTheFirstKey) {
+  constexpr size_t kLength = 300;
+  std::vector<tidemark_ref*> chain(kLength);
+  std::vector<Hidden> keys(kLength + 1), values(kLength);
+  Apart([&] {
+    for (Hidden& key : keys) tidemark_pin((key = New()).get());
+    for (size_t step = 0; step < kLength; ++step) {
+      const size_t i = step * 7 % kLength;
+      auto** value = static_cast<void**>(tidemark_alloc(region_, 16));
+      value[0] = keys[i].get();
+      value[1] = keys[i + 1].get();
+      values[i] = Hidden(value);
+      chain[i] = tidemark_ref_create_ephemeron(keys[i].get(), value, nullptr);
+    }
+    for (size_t i = 1; i <= kLength; ++i) tidemark_unpin(keys[i].get());
+  });
+  for (const auto collect : {tidemark_collect_young, tidemark_collect}) {
+    Collect(collect);
+    Apart([&] {
+      for (size_t i = 0; i < kLength; ++i)
+        EXPECT_TRUE(values[i].allocated() && tidemark_ref_data(chain[i]) == values[i].get()) << i;
+    });
+  }
+  Apart([&] { tidemark_unpin(keys[0].get()); });
+  Collect();
+  EXPECT_TRUE(!values[0].allocated() && tidemark_ref_data(chain[0]) == nullptr &&
+              tidemark_ref_cleared(chain[0]) == 1);
+  for (tidemark_ref* ephemeron : chain) tidemark_ref_destroy(ephemeron);
+}
+
+TEST_F(Api, NothingIsReclaimedDuringAHold) {
+  ASSERT_TRUE(tidemark_cycles_hold() == 0 && tidemark_cycles_hold() == 0);
+  const Hidden block = New();
+  EXPECT_EQ(tidemark_cycles_release(), 0);
+  EXPECT_FAILS(tidemark_collect(), -1, EBUSY);
+  EXPECT_TRUE(block.allocated() && tidemark_cycles_release() == 0);
+  EXPECT_FAILS(tidemark_cycles_release(), -1, EINVAL);
+  Collect();
+  EXPECT_FALSE(block.allocated());
+}
+
+TEST_F(Api, ABlockHasABaseAndASize) {
+  char* block = static_cast<char*>(tidemark_alloc_leaf(region_, 100));
+  EXPECT_TRUE(tidemark_block_base(block + 100) == block && tidemark_block_size(block + 5) >= 100);
+  EXPECT_TRUE(tidemark_block_base(&block) == nullptr && tidemark_block_size(nullptr) == 0);
+  EXPECT_FAILS(tidemark_block_owns(&block, 1), -1, EINVAL);
 }
 
 }  // namespace

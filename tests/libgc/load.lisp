@@ -21,16 +21,16 @@
     (list (loop for key in kept always (equal (gethash key table) (princ-to-string (aref key 0))))
           (<= 300 (count-if #'ext:weak-pointer-value pointers) 400))))
 
-(defvar *finalized* '())
-(defun note-finalized (object) (push (list (aref object 0) (leaves (aref object 1))) *finalized*))
+(defvar *finalized* (make-array 1000 :initial-element nil))
+(defun note-finalized (object) (setf (aref *finalized* (aref object 0)) (leaves (aref object 1))))
 (defun finalizers ()
   (let ((kept (loop for number below 1000
                     for object = (vector number (tree 3))
                     do (ext:set-finalizer object #'note-finalized)
                     when (evenp number) collect object)))
-    (loop repeat 50 while (< (length *finalized*) 450) do (churn 2) (ext:gc t))
-    (list (length kept) (>= (length *finalized*) 450)
-          (loop for (number count) in *finalized* always (and (oddp number) (= count 8))))))
+    (loop repeat 50 while (< (count 8 *finalized*) 450) do (churn 2) (ext:gc t))
+    (list (>= (count 8 *finalized*) 450)
+          (loop for object in kept never (aref *finalized* (aref object 0))))))
 
 ;; ECL keeps bindings and pending arguments in stacks that only its hook shows to the collector.
 (defvar *bound* nil)
