@@ -132,6 +132,14 @@ cc_binary(
     ],
 )
 
+cc_binary(
+    name = "libstall_probe.so",
+    srcs = ["collector/stall_probe.c"],
+    linkshared = True,
+    local_defines = ["_GNU_SOURCE"],
+    deps = ["//include"],
+)
+
 # The benchmarks must run and agree. No timing is asserted. The instructions suite is left out,
 # because valgrind is slow to start.
 sh_test(
@@ -145,7 +153,8 @@ sh_test(
         "malloc",
         "footprint",
         "collector",
-        "young",
+"clients",
+"young",
         "marking",
         "growth",
         "leaks",
@@ -154,11 +163,13 @@ sh_test(
         ":churn_boehm",
         ":churn_tidemark",
         ":cycle_cost",
-        ":live_scan",
+        ":libstall_probe.so",
+":live_scan",
         ":marking_boehm",
         ":marking_tidemark",
         ":workloads",
-        "//:libtidemark.so",
+        "//:libtidemark-gc.so",
+"//:libtidemark.so",
     ],
     env = {"PYTHONDONTWRITEBYTECODE": "1"},
 )

@@ -86,7 +86,7 @@ class Process:
                     metrics[name] = float(value)
                 case _:
                     output.append(line)
-        return Sample(metrics, "\n".join(output))
+        return Sample(metrics, "\n".join(output).strip())
 
     def _read(self, name: str) -> str:
         return (self.folder / name).read_text(errors="replace").strip()
