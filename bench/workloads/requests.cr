@@ -23,7 +23,7 @@ sums = Channel(Int64).new
     (scale * 150).times do |request|
       number = random.rand(accounts.size)
       accounts[number] = Account.new(number, request) if request % 8 == 0
-      sum += JSON.parse(accounts[number].to_json)["tags"][3].as_s.size
+      sum += JSON.parse(accounts[number].to_json)["name"].as_s.size
       Fiber.yield if request % 64 == 0
     end
     sums.send(sum)
