@@ -8,6 +8,9 @@
 
 namespace tidemark {
 
+// A cycle is abandoned if so much, and half the heap's size, is allocated while it is suspended.
+constexpr size_t kMaxSuspendedBytes = 64 * kMiB;
+
 Collector::Collector(ServiceThread& thread, MetadataArena& root_memory,
                      const CollectorOptions& options)
     : thread_(thread),
@@ -53,6 +56,7 @@ bool Collector::ReleaseCycles() {
 
 bool Collector::Collect(bool young) {
   const uint64_t asked_after = cycles_begun_;
+  if (young) wants_young_cycles_.set(true);
   bool collected = false;
   RunAttended([&] {
     collected = CatchUp(asked_after, young, "request");
@@ -93,6 +97,7 @@ void Collector::WithoutTracking(absl::FunctionRef<void()> call) {
   const bool held = thread_.Run([&] {
     ++engine_.tracking_holds;
     engine_.cycles.StopTracking();
+    woken_.set(false);
   });
   call();
   if (held) thread_.Run([&] { --engine_.tracking_holds; });
@@ -112,6 +117,7 @@ void Collector::ForEachLock(LockVisitor visit) {
 }
 
 void Collector::OnStart() {
+  woken_.set(false);
   engine_.throttle.SetCores(process_.world.cores());
   if (heap_.has_regions()) StartWorkers();
 }
@@ -123,17 +129,20 @@ void Collector::StartWorkers() {
 
 int64_t Collector::OnWake() {
   if (!heap_.has_regions() || thread_.has_tasks()) return kNever;
-  if (is_held()) return WhileHeld();
-  engine_.abandon_at = kNever;
-  if (engine_.cycles.is_suspended()) return ContinueCycle() == Doubt::kNoSafepoint ? kNever : 0;
+  if (engine_.cycles.is_suspended()) return ContinueOrAbandon();
+  abandon_at_.set(UINT64_MAX);
+  // A client that declines most of the time may still have woken this thread in between.
+  if (const bool was_woken = woken_.exchange(false); is_held() || (IsPutOff() && !was_woken))
+    return kNever;
   if (test_hooks.unpaced) return kNever;
   int64_t deadline = kNever;
   Pacer& pacer = engine_.pacer;
-  woken_.set(false);
   const Pacer::State state = PacerState();
   if (const Pacer::Decision decision = pacer.Decide(state)) {
     const SoftPressure soft{decision.memory_is_short ? SoftPressure::kAll / 2 : 0};
-    if (RunCycle(decision.rule, {.young = decision.young, .soft = soft}) == Doubt::kNoSafepoint)
+    if (RunCycle(decision.rule,
+                 {.young = decision.young, .soft = soft, .is_small = decision.is_small}) ==
+        Doubt::kNoSafepoint)
       return kNever;
     deadline = 0;
   }
@@ -152,13 +161,13 @@ void Collector::OnStop() {
   engine_.throttle.SetAssistBytes(SIZE_MAX);
 }
 
-// A suspended cycle keeps freed spans from being released, so it outlasts only a short hold.
-int64_t Collector::WhileHeld() {
-  safepoint_.Leave();
+// A suspended cycle keeps freed spans from being released, so it must not wait for ever.
+int64_t Collector::ContinueOrAbandon() {
+  if (ContinueCycle() != Doubt::kNoSafepoint) return 0;
+  if (heap_.allocated_bytes() < abandon_at_.get()) return kNever;
+  engine_.cycles.AbandonIfSuspended();
   woken_.set(false);
-  engine_.abandon_at = std::min(engine_.abandon_at, os::Now() + kSecond);
-  if (os::Now() >= engine_.abandon_at) engine_.cycles.AbandonIfSuspended();
-  return engine_.cycles.is_suspended() ? engine_.abandon_at : kNever;
+  return 0;
 }
 
 Doubt Collector::RunCycle(const char* rule, CycleRunner::Request request) {
@@ -166,6 +175,7 @@ Doubt Collector::RunCycle(const char* rule, CycleRunner::Request request) {
     return Doubt::kNoSafepoint;
   ++cycles_begun_;
   engine_.rule = rule;
+  engine_.is_small = request.is_small;
   engine_.cycle_started_at = os::Now();
   request.expect_survivors = engine_.pacer.expects_survivors();
   request.may_track = engine_.tracking_holds == 0;
@@ -188,6 +198,10 @@ Doubt Collector::ContinueCycle() {
   if (start - engine_.prepared_at > kSecond) Prepare();
   const CycleRunner::Result result = engine_.cycles.Run(engine_.is_attended);
   const int64_t duration = engine_.time_spent += os::Now() - start;
+  const uint64_t patience = kMaxSuspendedBytes + heap_.used_bytes() / 2;
+  abandon_at_.set(result.doubt == Doubt::kNoSafepoint
+                      ? std::min(abandon_at_.get(), heap_.allocated_bytes() + patience)
+                      : UINT64_MAX);
   if (result.doubt == Doubt::kNoSafepoint) return result.doubt;
   const uint64_t number = cycles_begun_;
   const Stats& cycle = result.stats;
@@ -200,6 +214,8 @@ Doubt Collector::ContinueCycle() {
   if (options_.log) LogCycle(number, engine_.rule, duration, cycle, result.doubt);
   engine_.pacer.Learn({.young = cycle.young_cycles != 0,
                        .cancelled = static_cast<bool>(result.doubt),
+                       .was_small = engine_.is_small,
+                       .was_too_large = result.was_too_large,
                        .tracked = cycle.way == MarkingWay::kTracked,
                        .left_work = cycle.references[Strength::kFinal].cleared != 0,
                        .duration = duration,
@@ -218,6 +234,8 @@ Pacer::State Collector::PacerState() const {
                      engine_.cycles.allows_young()};
   state.least_bytes = least_heap_bytes_.get();
   state.needs_allocation = client_ != nullptr;
+  state.may_be_small = options_.best_way != MarkingWay::kSnapshot && !wants_young_cycles_.get();
+  state.malloc_bytes = MallocBytes();
   heap_.ForEachRegion(
       [&](const Region& region) { state.region_near_limit |= region.IsNearLimit(); });
   return state;
@@ -237,6 +255,7 @@ size_t Collector::Ceiling(bool reread_limit) {
 void Collector::FollowPlan() {
   const Pacer& pacer = engine_.pacer;
   trigger_bytes_.set(test_hooks.unpaced ? SIZE_MAX : pacer.trigger_bytes());
+  malloc_trigger_bytes_.set(test_hooks.unpaced ? SIZE_MAX : pacer.malloc_trigger_bytes());
   engine_.throttle.SetAssistBytes(test_hooks.unpaced ? SIZE_MAX : pacer.assist_bytes());
   heap_.Trim(pacer.reused_bytes());
 }

@@ -44,18 +44,22 @@ class Collector final : public Service {
   // Keeps the first `live_bytes`. On failure returns null and leaves the block as it was.
   void* Reallocate(Mutator& mutator, ManagedBlock block, size_t live_bytes, size_t bytes);
 
+  // References::SetFinalizer, with the pacing that finalizers need.
+  int SetFinalizer(ManagedBlock block, uintptr_t address,
+                   const References::FinalizerRequest& request,
+                   References::FinalizerCall* replaced = nullptr);
   // Counts `bytes` outside the heap as part of `block`, when it comes to starting cycles. Returns 0
   // or an errno.
   int SetOwnedBytes(Mutator& mutator, ManagedBlock block, size_t bytes);
   // See Safepoint::Hold.
-  void HoldCycles() { safepoint_.Hold(); }
-  bool ReleaseCycles();
-  bool is_held() const {
-    const Client* client = client_;
-    return safepoint_.is_held() || (client != nullptr && client->HoldsCycles());
+  void HoldCycles() {
+    if (!thread_.is_in_this_process()) safepoint_.Leave();
+    safepoint_.Hold();
   }
+  bool ReleaseCycles();
+  bool is_held() const { return safepoint_.is_held(); }
   // For a thread of the client's, at a moment when it could as well allocate.
-  void AttendIfWanted();
+  void OfferToAttend();
   // Waits for a cycle that begins after the call. False if that was cancelled, if cycles are held,
   // or if there is no service thread.
   bool Collect(bool young);
@@ -88,9 +92,9 @@ class Collector final : public Service {
     int64_t cycle_started_at = 0;
     // Of the cycle that is running or suspended.
     const char* rule = nullptr;
+    bool is_small = false;
     int64_t time_spent = 0;
     int64_t prepared_at = 0;
-    int64_t abandon_at = kNever;
     bool is_attended = false;  // See RunAttended.
     // The numbers (see `cycles_begun_`) of the last finished cycle of any kind, and last full one.
     uint64_t last_young = 0;
@@ -109,11 +113,22 @@ class Collector final : public Service {
   bool CatchUp(uint64_t asked_after, bool young, const char* rule);
   // Runs `task` on the service thread, with the caller as the attendant of any cycle in it.
   void RunAttended(absl::FunctionRef<void()> task);
-  int64_t WhileHeld();
+  bool IsPutOff() const {
+    const Client* client = client_;
+    return is_held() || (client != nullptr && client->IsDeclining());
+  }
+  void AttendIfWanted();
+  int64_t ContinueOrAbandon();
   Doubt RunCycle(const char* rule, CycleRunner::Request request);
   void Prepare();
   Doubt ContinueCycle();
   Pacer::State PacerState() const;
+  size_t MallocBytes() const {
+    return has_finalizers_.get() ? process_.malloc_heap.pages().space.used_bytes() : 0;
+  }
+  void WakeOnce() {
+    if (!woken_.get() && !woken_.exchange(true)) thread_.Wake();
+  }
   size_t Ceiling(bool reread_limit);
   void FollowPlan();
 
@@ -127,9 +142,13 @@ class Collector final : public Service {
   // Sequentially consistent: a reader must not see it half constructed.
   std::atomic<Client*> client_ = nullptr;
   Relaxed<size_t> least_heap_bytes_;
+  Relaxed<bool> wants_young_cycles_;  // So tracking must go on, even in a small heap.
+  Relaxed<bool> has_finalizers_;
   Engine engine_{*this};
 
   alignas(kCacheLineBytes) Relaxed<size_t> trigger_bytes_;
+  Relaxed<size_t> malloc_trigger_bytes_;
+  Relaxed<uint64_t> abandon_at_{UINT64_MAX};  // Of allocated bytes, while a cycle is suspended.
   Relaxed<bool> woken_;  // Suppresses repeat wake-ups until the service thread has run.
   // Sequentially consistent: a cycle whose number is above the one that Collect read must have
   // begun after that call, or it could miss the caller's garbage.

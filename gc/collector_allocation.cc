@@ -35,15 +35,15 @@ void* Collector::Allocate(Mutator& mutator, Region& region, const Shape& shape, 
 // Wakes the service thread if a cycle is due, and throttles the caller. Slices are charged for a
 // whole span, but repaid in instalments, one for each run of blocks, to keep each stall short.
 void Collector::Pace(Mutator& mutator, const Region& region) {
-  if (is_held()) {
-    // Lets the service thread see that the cycle may have to wait for long.
-    if (safepoint_.wants_attendant()) thread_.Wake();
+  if (const uint64_t at = abandon_at_.get();
+      at != UINT64_MAX && heap_.allocated_bytes() >= at && abandon_at_.exchange(0) != 0)
+    thread_.Wake();
+  if (IsPutOff()) {
     mutator.TakeUnpacedBytes();
     return;
   }
   if (const size_t bytes = mutator.TakeUnpacedBytes()) {
-    const bool due = heap_.used_bytes() >= trigger_bytes_.get() || region.IsNearLimit();
-    if (due && !woken_.get() && !woken_.exchange(true)) thread_.Wake();
+    if (heap_.used_bytes() >= trigger_bytes_.get() || region.IsNearLimit()) WakeOnce();
     Repay(mutator, mutator.slices_owed);
     mutator.slices_owed =
         DivideUp(bytes, kStepBytes) * engine_.throttle.SlicesOwed(heap_.used_bytes());
@@ -53,13 +53,33 @@ void Collector::Pace(Mutator& mutator, const Region& region) {
   AttendIfWanted();
 }
 
+void Collector::OfferToAttend() {
+  if (IsPutOff()) return;
+  if (heap_.used_bytes() >= trigger_bytes_.get()) WakeOnce();
+  AttendIfWanted();
+}
+
 void Collector::AttendIfWanted() {
-  if (!safepoint_.wants_attendant() || CriticalSection::Active()) return;
+  // A child of a bare clone inherits the wish, without the service thread.
+  if (!safepoint_.wants_attendant() || CriticalSection::Active() || !thread_.is_in_this_process())
+    return;
   client_.load()->Attend(/*asked=*/false, [&] {
     this_host_thread.wants_to_run = true;
     safepoint_.Attend([&] { thread_.Wake(); });
     this_host_thread.wants_to_run = false;
   });
+}
+
+// Finalizers often free malloc's memory, so its growth starts cycles too.
+int Collector::SetFinalizer(ManagedBlock block, uintptr_t address,
+                            const References::FinalizerRequest& request,
+                            References::FinalizerCall* replaced) {
+  const int error = references_.SetFinalizer(block, address, request, replaced);
+  if (error != 0 || request.call.run == nullptr) return error;
+  if (!has_finalizers_.get()) has_finalizers_.set(true);
+  if (MallocBytes() >= malloc_trigger_bytes_.get() && !IsPutOff()) WakeOnce();
+  references_.finalizers().WaitIfBehind();
+  return 0;
 }
 
 int Collector::SetOwnedBytes(Mutator& mutator, ManagedBlock block, size_t bytes) {

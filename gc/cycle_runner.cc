@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gc/marking/frozen_marking.h"
+#include "gc/pacer.h"
 #include "host/frozen_work.h"
 
 namespace tidemark {
@@ -29,9 +30,8 @@ CycleRunner::CycleRunner(Process& process, ManagedHeap& heap, References& refere
       references_(references, indirect_, process.proc, workers_) {}
 
 void CycleRunner::Begin(const Request& request) {
-  const bool track = ShouldTrack(request);
-  progress_ = Progress{request, track ? MarkingWay::kTracked : MarkingWay::kSnapshot};
-  cycle_ = heap_.BeginCycle(request.young && track && tracked_.allows_young());
+  progress_ = Progress{request};
+  cycle_ = heap_.BeginCycle(/*young=*/false);
   references_.WeakenSoft(request.soft);
   indirect_.Begin(request.client);
   process_.roots.SkipDeadStacksInCycles(request.client != nullptr);
@@ -46,15 +46,19 @@ CycleRunner::Result CycleRunner::Run(bool is_attended) {
     progress_->stats.pauses.Add(process_.world.TakePauses());
     return {doubt, {}};
   }
-  safepoint_.Leave();
   CallPhaseTestHook();
+  // A client promises that no root lies in memory that it tracks by itself, and is waiting.
+  if (!doubt && progress_->request.client == nullptr) doubt = tracked_.MakeUpForStaleSurvey();
   if (!doubt) doubt = ProcessReferences();
+  safepoint_.Leave();
+  if (!doubt) doubt = tracked_.MakeUpForStaleSurvey();
   if (!doubt) doubt = weak_slots_.ForgetThoseInDeadBlocks(cycle_);
   references_.Finish();
   CallPhaseTestHook();
   doubt ? Cancel(doubt) : Sweep();
 
-  Result result{doubt, progress_->stats};
+  Result result{
+      .doubt = doubt, .stats = progress_->stats, .was_too_large = progress_->was_too_large};
   End();
   result.stats.pauses.Add(process_.world.TakePauses());
   // Without tracking, each cycle reads the whole malloc heap.
@@ -64,8 +68,19 @@ CycleRunner::Result CycleRunner::Run(bool is_attended) {
   return result;
 }
 
-// Tries the ways of marking, best first: tracked, in a snapshot, then with the threads stopped.
+// Unless the heap is small, tries the ways of marking, best first: tracked, in a snapshot, then
+// with the threads stopped.
 Doubt CycleRunner::Mark(SnapshotMarking& snapshot) {
+  if (progress_->way == MarkingWay::kNone) {
+    const Request& request = progress_->request;
+    if (const Doubt doubt = request.is_small ? MarkSmall() : Doubt::kNotConverging;
+        doubt != Doubt::kNotConverging)
+      return doubt;
+    progress_->was_too_large = request.is_small;
+    const bool track = ShouldTrack(request);
+    progress_->way = track ? MarkingWay::kTracked : MarkingWay::kSnapshot;
+    cycle_ = heap_.BeginCycle(request.young && track && tracked_.allows_young());
+  }
   if (progress_->way == MarkingWay::kTracked) {
     const Doubt doubt = MarkTracked();
     if (doubt != Doubt::kNotConverging && doubt != Doubt::kPinnedPages) return doubt;
@@ -75,8 +90,7 @@ Doubt CycleRunner::Mark(SnapshotMarking& snapshot) {
   }
   tracked_.Close();
   const Stopwatch stopwatch(progress_->stats.mark_time);
-  return RunFrozen(process_, {.may_use_snapshot = progress_->way == MarkingWay::kSnapshot &&
-                                                  ShouldSnapshot(progress_->request),
+  return RunFrozen(process_, {.may_use_snapshot = ShouldSnapshot(),
                               .fallback_note = kNotInSnapshot,
                               .in_snapshot = [&] { return MarkInSnapshot(snapshot); },
                               .while_stopped = [&] { return MarkStopped(); },
@@ -102,20 +116,40 @@ Doubt CycleRunner::MarkInSnapshot(SnapshotMarking& snapshot) {
     doubt =
         references_.CloseLog([&](const Vector<uintptr_t>& got) { return snapshot.MarkFrom(got); });
   snapshot.End(doubt);
-  if (doubt == Doubt::kNoHeadroom) progress_->way = MarkingWay::kStopped;
+  if (doubt == Doubt::kNoHeadroom || doubt == Doubt::kCannotClone)
+    progress_->way = MarkingWay::kStopped;
   weakly_kept_bytes_ = snapshot.weakly_kept_bytes();
   snapshots_keeping_ = weakly_kept_bytes_ != 0 ? snapshots_keeping_ + 1 : 0;
   return doubt;
 }
 
-Doubt CycleRunner::MarkStopped() {
+// Gives Doubt::kNotConverging if that would take more than about a millisecond.
+Doubt CycleRunner::MarkSmall() {
+  const Stopwatch stopwatch(progress_->stats.mark_time);
+  // After the first cycle, the last stop's survey will do.
+  if (Doubt doubt = process_.roots.map().empty() ? process_.roots.Resurvey() : Doubt())
+    return doubt;
+  if (process_.roots.has_many_mappings() ||
+      process_.malloc_heap.pages().space.used_bytes() > 8 * kMiB)
+    return Doubt::kNotConverging;
+  tracked_.Close();
+  return RunFrozen(process_, {.may_use_snapshot = false,
+                              .fallback_note = "",
+                              .in_snapshot = [] { return Doubt(); },
+                              .while_stopped = [&] { return MarkStopped(Pacer::kSmallWorkBytes); },
+                              .may_stop = [&] { return ReachSafepoint(); }});
+}
+
+Doubt CycleRunner::MarkStopped(size_t most_bytes) {
   progress_->stats.way = MarkingWay::kStopped;
   if (Doubt doubt = StartOver()) return doubt;
   indirect_.AskForRoots();
-  if (Doubt doubt = MarkFromAllRoots(process_, marking_, indirect_, verifier_)) return doubt;
-  Condemn();
-  const Doubt doubt = ClearWeakSlots();
-  safepoint_.Leave();
+  Doubt doubt = MarkFromAllRoots(process_, marking_, indirect_, verifier_, most_bytes);
+  if (!doubt) {
+    Condemn();
+    doubt = ClearWeakSlots();
+  }
+  if (doubt || !ClientHasFinalizers()) safepoint_.Leave();
   return doubt;
 }
 
@@ -140,13 +174,14 @@ Doubt CycleRunner::ClearWeakSlots() {
   return weak_slots_.Clear(cycle_, /*long_ones=*/true);
 }
 
-// A snapshot cannot clear weak slots. So a cycle stops the threads instead if it is awaited, if the
-// slots keep a sixteenth of the heap, or if they have kept anything for seven cycles.
-bool CycleRunner::ShouldSnapshot(const Request& request) const {
-  return options_.best_way != MarkingWay::kStopped &&
-         (weak_slots_.empty() ||
-          !(request.is_awaited || weakly_kept_bytes_ > heap_.used_bytes() / 16 ||
-            snapshots_keeping_ >= 7));
+// A snapshot clears no weak slot, and makes none of a client's finalizers due. So a cycle stops the
+// threads instead if it is awaited, if those keep a sixteenth of the heap, or if they have kept
+// anything for three cycles.
+bool CycleRunner::ShouldSnapshot() const {
+  const bool is_overdue = progress_->request.is_awaited ||
+                          weakly_kept_bytes_ > heap_.used_bytes() / 16 || snapshots_keeping_ >= 3;
+  return options_.best_way != MarkingWay::kStopped && progress_->way == MarkingWay::kSnapshot &&
+         !(is_overdue && (!weak_slots_.empty() || ClientHasFinalizers()));
 }
 
 bool CycleRunner::ShouldTrack(const Request& request) {
@@ -170,7 +205,7 @@ Doubt CycleRunner::MarkTracked() {
       if (verifier_ != nullptr) verifier_->Check(cycle_, &tracked_.cards(), indirect_.named());
       progress_->doubt_in_stop = ClearWeakSlots();
     }
-    safepoint_.Leave();
+    if (!finished || !ClientHasFinalizers()) safepoint_.Leave();
   };
   const TrackedMarking::Settings settings{progress_->request.expect_survivors, verifier_, may_stop,
                                           in_final_stop};
@@ -189,13 +224,14 @@ Doubt CycleRunner::MarkTracked() {
 Doubt CycleRunner::ProcessReferences() {
   if (std::exchange(progress_->has_processed_references, true)) return {};
   const Stopwatch stopwatch(progress_->stats.references_time);
-  return references_.Process(marking_, process_.world.IdleCores(), progress_->stats);
+  return references_.Process(marking_, process_.world.CoresForCycles(), progress_->stats);
 }
 
 void CycleRunner::Sweep() {
   Stats& stats = progress_->stats;
   const Stopwatch stopwatch(stats.sweep_time);
-  sweeper_.Sweep(cycle_, process_.roots.map(), options_.observer, stats);
+  sweeper_.Sweep(cycle_, process_.roots.map(), options_.observer, process_.world.CoresForCycles(),
+                 stats);
   ++(cycle_.young ? stats.young_cycles : stats.full_cycles);
 }
 

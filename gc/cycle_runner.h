@@ -40,12 +40,14 @@ class CycleRunner {
     bool expect_survivors = false;
     bool may_track = true;
     Client* client = nullptr;
-    bool is_awaited = false;  // So its weak slots should not wait for another.
+    bool is_small = false;    // Marking with the threads stopped is worth a try.
+    bool is_awaited = false;  // See ShouldSnapshot.
   };
   struct Result {
     Doubt doubt;
     Stats stats;
     size_t root_bytes = 0;
+    bool was_too_large = false;  // For Request::is_small.
   };
 
   CycleRunner(Process& process, ManagedHeap& heap, References& references, WeakSlots& weak_slots,
@@ -73,7 +75,8 @@ class CycleRunner {
   // What a suspended cycle must remember.
   struct Progress {
     Request request;
-    MarkingWay way;  // The next to try.
+    MarkingWay way = MarkingWay::kNone;  // The next to try, once it is chosen.
+    bool was_too_large = false;
     bool has_started_tracking = false;
     bool is_attended = false;
     bool has_processed_references = false;
@@ -82,7 +85,12 @@ class CycleRunner {
   };
 
   bool ShouldTrack(const Request& request);
-  bool ShouldSnapshot(const Request& request) const;
+  bool ShouldSnapshot() const;
+  // Its attendant must then wait until they are found: the client may revive the block of any that
+  // is not due.
+  bool ClientHasFinalizers() const {
+    return progress_->request.client != nullptr && references_.any();
+  }
   bool ReachSafepoint() {
     return safepoint_.Reach(progress_->request.client != nullptr && !progress_->is_attended);
   }
@@ -90,7 +98,8 @@ class CycleRunner {
   Doubt MarkTracked();
   Doubt StartOver();
   Doubt MarkInSnapshot(SnapshotMarking& snapshot);
-  Doubt MarkStopped();
+  Doubt MarkSmall();
+  Doubt MarkStopped(size_t most_bytes = SIZE_MAX);
   void Condemn();
   Doubt ClearWeakSlots();
   Doubt ProcessReferences();
@@ -110,11 +119,11 @@ class CycleRunner {
   IndirectMarking indirect_;
   TrackedMarking tracked_{process_, heap_, marking_, indirect_, workers_, throttle_};
   ReferenceProcessor references_;
-  Sweeper sweeper_{heap_, tracked_.tracker()};
+  Sweeper sweeper_{heap_, tracked_.tracker(), workers_};
 
   Cycle cycle_;
   std::optional<Progress> progress_;
-  // How overdue weak slots are, which no snapshot can clear. See ShouldSnapshot.
+  // See ShouldSnapshot.
   size_t weakly_kept_bytes_ = 0;
   int snapshots_keeping_ = 0;
   int untracked_cycles_left_ = 0;

@@ -24,6 +24,10 @@ double Ratio(size_t part, size_t whole) {
 
 Pacer::Decision Pacer::Decide(const State& state) {
   least_bytes_ = std::min(state.least_bytes, ceiling_bytes_ / 2);
+  may_be_small_ = state.may_be_small && least_bytes_ <= kSmallNursery;
+  least_malloc_bytes_ = least_malloc_bytes_ == 0
+                            ? state.malloc_bytes
+                            : std::min(least_malloc_bytes_, state.malloc_bytes);
   if (dormant_ && state.allocated_bytes == allocated_at_quiet_full_ && !left_work_) return {};
   if (std::exchange(dormant_, false)) {
     looked_at_ = state.now;
@@ -33,6 +37,8 @@ Pacer::Decision Pacer::Decide(const State& state) {
   allocated_at_decision_ = state.allocated_bytes;
   idle_ = false;
   const bool young = next_is_young_ && state.young_possible && !memory_is_short_;
+  if (state.malloc_bytes >= malloc_trigger_bytes()) return {"malloc"};
+  if (state.used_bytes >= trigger_bytes() && is_small()) return {.rule = "small", .is_small = true};
   if (state.used_bytes >= trigger_bytes()) {
     return {memory_is_short_ ? "memory" : young ? "allocation" : "growth", young, memory_is_short_};
   }
@@ -57,7 +63,13 @@ Pacer::Decision Pacer::Decide(const State& state) {
 
 void Pacer::Learn(const Outcome& outcome, const State& state) {
   const int64_t interval = state.now - std::exchange(cycle_ended_at_, state.now);
+  // The trigger may have been reached by cursors' quotas alone.
+  const bool was_wasted = outcome.was_small && outcome.reclaimed_bytes < kSmallNursery / 3;
+  cycles_until_small_ = outcome.was_too_large || was_wasted
+                            ? std::exchange(small_backoff_, std::min(4 * small_backoff_, 1 << 20))
+                            : std::max(0, cycles_until_small_ - 1);
   if (!outcome.young) {
+    least_malloc_bytes_ = state.malloc_bytes;
     full_ended_at_ = state.now;
     full_duration_ = outcome.duration;
     left_work_ = outcome.left_work;
@@ -125,8 +137,12 @@ void Pacer::Plan(const Outcome& outcome) {
   // A heap that is slow to mark, or that has no young cycles, is worth more room.
   const double slowness =
       Ratio(full_duration_, live_after_full_ + kMinHeadroom) / kUsualNanosecondsPerByte;
-  const double growth =
-      outcome.tracked ? std::clamp(kGrowth * slowness, kGrowth, kMaxGrowth) : kMaxGrowth;
+  // But no more than keeps the collector busy for two thirds of the time.
+  const double enough = 1.5 * bytes_per_second_ * Seconds(full_duration_) /
+                        static_cast<double>(live_after_full_ + kMinHeadroom);
+  const double growth = outcome.tracked
+                            ? std::clamp(std::min(kGrowth * slowness, enough), kGrowth, kMaxGrowth)
+                            : kMaxGrowth;
   const size_t headroom = Scale(live_after_full_ + full_root_bytes_ / 2, growth);
   // While a small heap only grows, cycles are wasted.
   const size_t least_headroom = survival_ > kOnlyGrowing ? 3 * kMinHeadroom : kMinHeadroom;

@@ -15,17 +15,22 @@ namespace tidemark {
 // The heap may grow to a *goal*, set from what the last full cycle kept. Young cycles run each time
 // a *nursery* of bytes has been allocated, while they are cost-effective. A full cycle starts a
 // *runway* before the goal: what the host is expected to allocate during it. Past the goal, threads
-// that allocate must help to mark.
+// that allocate must help to mark. A small heap has only full cycles, a few MiB apart.
 class Pacer {
  public:
+  // A heap is *small* while its live blocks and the roots together have no more than this.
+  static constexpr size_t kSmallWorkBytes = 1536 * kKiB;
+
   struct State {
     int64_t now = 0;
     size_t used_bytes = 0;
     uint64_t allocated_bytes = 0;  // Cumulative.
     bool young_possible = false;
     bool region_near_limit = false;
-    size_t least_bytes = 0;         // The heap may reach this size without a cycle.
+    size_t least_bytes = 0;         // The goal is never below this.
     bool needs_allocation = false;  // No cycle can end while the host is idle.
+    bool may_be_small = false;
+    size_t malloc_bytes = 0;  // Zero unless finalizers may free some of them.
   };
 
   struct Decision {
@@ -34,11 +39,14 @@ class Pacer {
     const char* rule = nullptr;
     bool young = false;
     bool memory_is_short = false;
+    bool is_small = false;
   };
 
   struct Outcome {
     bool young = false;
     bool cancelled = false;
+    bool was_small = false;      // As Decision::is_small said.
+    bool was_too_large = false;  // For that.
     bool tracked = true;
     bool left_work = false;  // Finalizers, whose blocks only another cycle can reclaim.
     int64_t duration = 0;
@@ -53,10 +61,20 @@ class Pacer {
   void Learn(const Outcome& outcome, const State& state);
 
   // Decide has something new to say only when the heap reaches this size, or at this time.
-  size_t trigger_bytes() const { return dormant_ ? 0 : std::max(trigger_bytes_, least_bytes_); }
+  size_t trigger_bytes() const {
+    return dormant_ ? 0
+                    : std::max(is_small() ? live_bytes_ + kSmallNursery : trigger_bytes_,
+                               least_bytes_ / 4 * 3);
+  }
   int64_t next_look() const { return dormant_ ? kNever : looked_at_ + kIdleTime; }
 
-  size_t assist_bytes() const { return std::max(assist_bytes_, least_bytes_ + least_bytes_ / 2); }
+  size_t assist_bytes() const {
+    return std::max(is_small() ? live_bytes_ + 3 * kSmallNursery / 2 : assist_bytes_, least_bytes_);
+  }
+  // Decide also has something to say when State::malloc_bytes reaches this.
+  size_t malloc_trigger_bytes() const {
+    return least_malloc_bytes_ + std::max(kMinHeadroom, (least_malloc_bytes_ + live_bytes_) / 2);
+  }
   // How much free memory to keep resident, because it is about to be used again.
   size_t reused_bytes() const {
     return dormant_ || idle_
@@ -68,6 +86,7 @@ class Pacer {
  private:
   static constexpr size_t kMinHeadroom = 48 * kMiB;
   static constexpr size_t kMinNursery = 16 * kMiB;
+  static constexpr size_t kSmallNursery = 3 * kMiB;
   static constexpr size_t kMaxNursery = 512 * kMiB;
   static constexpr double kGrowth = 0.55, kMaxGrowth = 1.25;
   static constexpr double kUsualNanosecondsPerByte = 0.8;
@@ -76,6 +95,10 @@ class Pacer {
   static constexpr int64_t kIdleTime = 500 * kMillisecond;
   static constexpr int64_t kTimer = 10 * kSecond;
 
+  bool is_small() const {
+    return may_be_small_ && cycles_until_small_ == 0 && live_bytes_ <= kSmallWorkBytes / 2 &&
+           cancelled_in_a_row_ == 0;
+  }
   void JudgeYoungCycle(const Outcome& outcome);
   void Plan(const Outcome& outcome);
 
@@ -84,6 +107,10 @@ class Pacer {
   size_t reused_bytes_ = kMinNursery;
   size_t goal_bytes_ = kMinHeadroom;
   size_t least_bytes_ = 0;
+  size_t least_malloc_bytes_ = 0;  // Since the last full cycle.
+  bool may_be_small_ = false;
+  int cycles_until_small_ = 0;
+  int small_backoff_ = 4;
   size_t ceiling_bytes_ = SIZE_MAX;
   bool next_is_young_ = false;
   bool memory_is_short_ = false;

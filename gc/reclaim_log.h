@@ -21,10 +21,12 @@ class ReclaimLog {
 
   explicit ReclaimLog(MetadataArena& metadata) : by_address_(metadata) {}
 
-  void Add(const Page& page, const Region& region, size_t blocks, size_t bytes) {
-    Entry* entry = by_address_.FindOrAdd(page.memory.start);
-    if (entry != nullptr)
-      *entry = {page.memory, page.type, &region, entry->blocks + blocks, entry->bytes + bytes};
+  void Add(Entry added) {
+    Entry* entry = by_address_.FindOrAdd(added.memory.start);
+    if (entry == nullptr) return;
+    added.blocks += entry->blocks;
+    added.bytes += entry->bytes;
+    *entry = added;
   }
 
   template <typename Visit>

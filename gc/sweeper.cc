@@ -9,25 +9,46 @@ namespace tidemark {
 
 // Disarming blocks the host's mmap calls, so each system call covers only about this much.
 constexpr size_t kMaxDisarmedRun = 16 * kMiB;
+constexpr size_t kSpansDisarmedTogether = 1024;
 constexpr size_t kLiveBytesPerFallowByte = 8;
 
-void Sweeper::Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, Stats& stats) {
+void Sweeper::Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, size_t workers,
+                    Stats& stats) {
   protecting_map_ = map.ProtectsAnyOf(heap_.window()) ? &map : nullptr;
   heap_.ForEachRegion([&](Region& region) {
-    const uint64_t blocks_before = stats.reclaimed_blocks, bytes_before = stats.reclaimed_bytes;
+    std::array<const Shard*, Region::kMaxShards> shards;
+    size_t count = 0;
     region.ForEachShard([&](const Shard& shard) {
-      while (ManagedSpan* span = shard.condemned().first())
-        SweepSpan(*span, cycle, observer, stats);
+      if (!shard.condemned().empty()) shards[count++] = &shard;
     });
-    const size_t reclaimed = stats.reclaimed_bytes - bytes_before;
-    region.reclaimed_blocks.add(stats.reclaimed_blocks - blocks_before);
-    region.reclaimed_bytes.add(reclaimed);
-    region.kept_bytes -= std::min(region.kept_bytes, reclaimed);
+    workers_.ForEachIndex(
+        observer != nullptr ? 1 : std::min(workers, count), count,
+        [&](size_t, size_t index) { SweepShard(*shards[index], cycle, observer, stats); });
     region.SetLiveBytes(region.kept_bytes);
     stats.live_bytes += region.kept_bytes;
   });
-  if (!cycle.young) fallow_allowance_ = stats.live_bytes / kLiveBytesPerFallowByte;
-  DisarmReused();
+  if (!cycle.young)
+    fallow_allowance_.set(static_cast<int64_t>(stats.live_bytes / kLiveBytesPerFallowByte));
+}
+
+void Sweeper::SweepShard(const Shard& shard, Cycle cycle, SweepObserver* observer, Stats& stats) {
+  Harvest harvest{ReclaimLog(heap_.metadata()), Vector<Range>(heap_.metadata())};
+  while (ManagedSpan* span = shard.condemned().first()) {
+    SweepSpan(*span, cycle, observer, harvest);
+    // The host is already allocating from them.
+    if (harvest.reused.size() == kSpansDisarmedTogether) Disarm(harvest.reused);
+  }
+  Disarm(harvest.reused);
+
+  Locked locked(lock_);
+  harvest.log.Take([&](const ReclaimLog::Entry& entry) { log_.Add(entry); });
+  Region& region = shard.region();
+  region.reclaimed_blocks.add(harvest.blocks);
+  region.reclaimed_bytes.add(harvest.bytes);
+  region.kept_bytes -= std::min(region.kept_bytes, harvest.bytes);
+  stats.reclaimed_blocks += harvest.blocks;
+  stats.reclaimed_bytes += harvest.bytes;
+  stats.reclaimed_pages += harvest.pages;
 }
 
 void Sweeper::KeepAll() {
@@ -39,7 +60,7 @@ void Sweeper::KeepAll() {
   });
 }
 
-void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer, Stats& stats) {
+void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer, Harvest& harvest) {
   Shard& shard = *span.shard;
   std::array<uint64_t, LiveMap::kWordsPerSegment> dead;
   size_t dead_blocks = 0, live_blocks = 0;
@@ -75,30 +96,33 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
     if (observer != nullptr && span.shape->key == kTracedShape.key) {
       observer->OnReclaim(span, {dead.data(), span.words()});
     } else {
-      log_.Add(*span.span->page, shard.region(), dead_blocks, dead_blocks * span.grid.block_bytes);
+      const Page& page = *span.span->page;
+      harvest.log.Add({page.memory, page.type, &shard.region(), dead_blocks,
+                       dead_blocks * span.grid.block_bytes});
     }
     heap_.Unreserve(shard.region(), dead_blocks * span.grid.block_bytes);
-    stats.reclaimed_blocks += dead_blocks;
-    stats.reclaimed_bytes += dead_blocks * span.grid.block_bytes;
+    harvest.blocks += dead_blocks;
+    harvest.bytes += dead_blocks * span.grid.block_bytes;
   }
   const Range memory = MemoryOf(*span.span);
   const bool fallow = cycle.young && any_young == 0 && LeavesFallow(span, live_blocks);
   const Shard::Fate fate = shard.TakeBackSwept(span, live_blocks, any_young != 0, fallow);
-  if (fate == Shard::Fate::kReleasedWithPage) ++stats.reclaimed_pages;
+  if (fate == Shard::Fate::kReleasedWithPage) ++harvest.pages;
   // Under the lock, even a released span's record is still there.
-  if (fate != Shard::Fate::kKept && std::exchange(span.armed, false)) reused_.PushBack(memory);
+  if (fate != Shard::Fate::kKept && std::exchange(span.armed, false))
+    harvest.reused.PushBack(memory);
 }
 
 // Whether to leave a span's free blocks unused (*fallow*), which is allowed for up to 1/8 of the
 // live heap. Filling gaps between old blocks makes every young cycle arm, scan and disarm them.
 bool Sweeper::LeavesFallow(const ManagedSpan& span, size_t live_blocks) {
   const size_t free_blocks = span.grid.capacity - live_blocks;
-  const size_t free_bytes = free_blocks * span.grid.block_bytes;
+  const auto free_bytes = static_cast<int64_t>(free_blocks * span.grid.block_bytes);
   const bool mostly_empty = 4 * live_blocks < span.grid.capacity;
-  if (mostly_empty || !span.IsRoomyWith(free_blocks) || free_bytes > fallow_allowance_) {
+  if (mostly_empty || !span.IsRoomyWith(free_blocks) || free_bytes > fallow_allowance_.get()) {
     return false;
   }
-  fallow_allowance_ -= free_bytes;
+  fallow_allowance_.subtract(free_bytes);
   return true;
 }
 
@@ -119,15 +143,15 @@ void Sweeper::Unprotect(const ManagedSpan& span, std::span<const uint64_t> dead)
 }
 
 // Allocating from armed memory would take a fault on every card.
-void Sweeper::DisarmReused() {
-  std::sort(reused_.begin(), reused_.end(), [](Range a, Range b) { return a.start < b.start; });
-  for (size_t i = 0; i < reused_.size() && tracker_.is_open();) {
-    Range run = reused_[i];
-    while (++i < reused_.size() && reused_[i].start == run.end && run.size() < kMaxDisarmedRun)
-      run.end = reused_[i].end;
+void Sweeper::Disarm(Vector<Range>& reused) {
+  std::sort(reused.begin(), reused.end(), [](Range a, Range b) { return a.start < b.start; });
+  for (size_t i = 0; i < reused.size() && tracker_.is_open();) {
+    Range run = reused[i];
+    while (++i < reused.size() && reused[i].start == run.end && run.size() < kMaxDisarmedRun)
+      run.end = reused[i].end;
     tracker_.Disarm(run);
   }
-  reused_.Clear();
+  reused.Clear();
 }
 
 }  // namespace tidemark

@@ -11,6 +11,7 @@
 #include "gc/reclaim_log.h"
 #include "host/memory/write_tracker.h"
 #include "host/proc/memory_map.h"
+#include "host/threads/worker_pool.h"
 
 namespace tidemark {
 
@@ -26,31 +27,42 @@ class SweepObserver {
 };
 
 // The last phase of a cycle: frees the blocks of condemned spans that are not live, and ages the
-// rest. It changes only bitmaps, never the blocks, and runs beside the host.
+// rest. It changes only bitmaps, never the blocks, and runs beside the host. Workers share out a
+// region's shards.
 class Sweeper {
  public:
-  Sweeper(ManagedHeap& heap, WriteTracker& tracker)
-      : heap_(heap), tracker_(tracker), reused_(heap.metadata()), log_(heap.metadata()) {}
+  Sweeper(ManagedHeap& heap, WriteTracker& tracker, WorkerPool& workers)
+      : heap_(heap), tracker_(tracker), workers_(workers), log_(heap.metadata()) {}
 
   // `map` is that of the cycle's last stop. `observer` may be null.
-  void Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, Stats& stats);
+  void Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, size_t workers,
+             Stats& stats);
   // For a cancelled cycle: gives all condemned spans back to their shards, reclaiming nothing.
   void KeepAll();
 
   ReclaimLog& log() { return log_; }
 
  private:
-  void SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer, Stats& stats);
+  // What sweeping one shard has found.
+  struct Harvest {
+    ReclaimLog log;
+    Vector<Range> reused;  // Armed memory that will be allocated from.
+    size_t blocks = 0, bytes = 0, pages = 0;
+  };
+
+  void SweepShard(const Shard& shard, Cycle cycle, SweepObserver* observer, Stats& stats);
+  void SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer, Harvest& harvest);
   bool LeavesFallow(const ManagedSpan& span, size_t live_blocks);
   void Unprotect(const ManagedSpan& span, std::span<const uint64_t> dead) const;
-  void DisarmReused();
+  void Disarm(Vector<Range>& reused);
 
   ManagedHeap& heap_;
   WriteTracker& tracker_;
-  Vector<Range> reused_;
+  WorkerPool& workers_;
+  Lock lock_;  // For adding up the workers' harvests.
   ReclaimLog log_;
   const MemoryMap* protecting_map_ = nullptr;  // Null unless the host has protected managed memory.
-  size_t fallow_allowance_ = 0;                // In bytes, until the next full cycle.
+  Relaxed<int64_t> fallow_allowance_;          // In bytes, until the next full cycle.
 };
 
 }  // namespace tidemark

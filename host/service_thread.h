@@ -51,6 +51,10 @@ class ServiceThread {
   // never started in this process.
   bool Run(absl::FunctionRef<void()> task, const Service* owner = nullptr);
   void Wake();
+  bool is_in_this_process() {
+    Locked locked(lock_);
+    return accepting_in_ == os::ProcessId();
+  }
 
   // Only the service thread may call the next four. A service that is busy for long calls
   // ServeOthers often, which does the other service's work and all tasks that `busy` does not own.

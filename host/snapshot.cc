@@ -202,7 +202,7 @@ void Snapshot::RestoreWithholding() {
 // Registered roots in shared mappings are copied by hand, or they would keep changing in the copy.
 void Snapshot::ListSharedRoots() {
   for (const RootRegistry::Entry& entry : process_.roots.registered()) {
-    for (const Mapping& mapping : process_.roots.map()) {
+    for (const Mapping& mapping : process_.roots.map().Overlapping(entry.range)) {
       const Range pages = entry.range.Outward(os::PageBytes()).Intersect(mapping.range);
       if (!entry.excluded && !mapping.may_hold_roots && !pages.empty()) saved_.PushBack(pages);
     }

@@ -88,7 +88,8 @@ int tidemark_collect(void);
 /* Runs a young cycle, or a full one where writes cannot be tracked. */
 int tidemark_collect_young(void);
 
-/* Until the release, no cycle finds anything unreachable, so pointers may be hidden. Holds are
+/* All that is reachable now, or allocated later, stays until the release: pointers may be hidden.
+ * Holds are
  * counted, for the whole process. Meanwhile the two functions above fail with EBUSY. */
 int tidemark_cycles_hold(void);
 int tidemark_cycles_release(void);

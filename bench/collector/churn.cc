@@ -17,6 +17,7 @@ ABSL_FLAG(uint64_t, live_mib, 64, "the live set, shared out among the threads");
 ABSL_FLAG(uint64_t, garbage_mib, 512, "short-lived data, shared out among the threads");
 ABSL_FLAG(uint64_t, threads, 1, "allocating threads");
 ABSL_FLAG(bool, graph, false, "a random graph instead of binary trees");
+ABSL_FLAG(bool, scattered, false, "trees of 4 KiB instead of 32, so that survivors share spans");
 ABSL_FLAG(bool, precise, false, "give tree nodes a layout");
 ABSL_FLAG(bool, time_full_cycle, false, "time one full cycle at the end, with all threads alive");
 
@@ -56,7 +57,9 @@ void Run() {
   if (pthread_barrier_init(&all_threads, nullptr, threads) != 0) Fail("--threads must be positive");
   StartHeap(absl::GetFlag(FLAGS_precise) ? NodeScanning::kPrecise : NodeScanning::kConservative);
 
-  const auto run_thread = absl::GetFlag(FLAGS_graph) ? RunThread<Graph> : RunThread<Forest>;
+  const auto run_thread = absl::GetFlag(FLAGS_graph)       ? RunThread<Graph>
+                          : absl::GetFlag(FLAGS_scattered) ? RunThread<Forest<7>>
+                                                           : RunThread<Forest<10>>;
   std::vector<Outcome> outcomes(threads);
   RunOnThreads(threads, [&](size_t index) {
     if (index != 0) AttachThread();

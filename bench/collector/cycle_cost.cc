@@ -92,7 +92,7 @@ void Run() {
   StartHeap(NodeScanning::kConservative);
   const void* malloc_heap = FillMallocHeap(absl::GetFlag(FLAGS_malloc_mib) * kMiB);
   StallMeter meter;
-  Forest forest(absl::GetFlag(FLAGS_live_mib) * kMiB, 1, meter);
+  Forest<10> forest(absl::GetFlag(FLAGS_live_mib) * kMiB, 1, meter);
   Node** targets = MakeTargets(target_count, absl::GetFlag(FLAGS_references));
   CollectFully();
   for (size_t i = 0; i < kSettlingCycles; ++i) {

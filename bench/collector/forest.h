@@ -14,6 +14,7 @@ namespace tidemark::bench {
 
 // A live set of small trees, joined by a spine into one binary tree. It must stay on a stack, since
 // Boehm's collector does not look into malloc blocks.
+template <int kLevels>
 class Forest {
  public:
   Forest(size_t live_bytes, uint64_t seed, StallMeter& meter)
@@ -45,7 +46,6 @@ class Forest {
   }
 
  private:
-  static constexpr int kLevels = 10;
   static constexpr size_t kStoredOneIn = 32;
 
   Node* BuildSpine(size_t trees) {

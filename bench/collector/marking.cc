@@ -35,7 +35,7 @@ Node** ShuffledNodes(size_t count, Random& random) {
 
 uint64_t MarkTree(size_t live_bytes) {
   StallMeter meter;
-  Forest forest(live_bytes, 1, meter);
+  Forest<10> forest(live_bytes, 1, meter);
   TimeCycles(live_bytes);
   return forest.Sum();
 }

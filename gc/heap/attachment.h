@@ -13,6 +13,7 @@
 namespace tidemark {
 
 class Shard;
+struct ManagedSpan;
 struct ReferenceQueue;
 
 // The first four are in the order in which a cycle deals with them. kOwner is no reference: it
@@ -76,7 +77,10 @@ struct Attachment {
 static_assert(sizeof(Attachment) == kCacheLineBytes);
 
 struct SpanAttachments {
-  explicit SpanAttachments(MetadataArena& metadata) : by_block(metadata) {}
+  SpanAttachments(ManagedSpan& span, MetadataArena& metadata) : span(span), by_block(metadata) {}
+
+  ManagedSpan& span;
+  ListLinks<SpanAttachments> links;  // In its shard.
 
   WordMap<List<Attachment>> by_block;  // By block index + 1. A finalizer comes first.
   std::array<size_t, kStrengthCount> counts{};

@@ -72,7 +72,10 @@ bool ManagedHeap::IsRegion(const void* handle) const {
 Mutator* ManagedHeap::AcquireMutator() {
   Locked locked(lock_);
   Mutator* mutator = idle_mutators_.PopFront();
-  if (mutator == nullptr) mutator = metadata().New<Mutator>(*this, mutators_made_++ % shard_count_);
+  if (mutator == nullptr) {
+    const size_t shard = mutators_made_++ % shard_count_;
+    mutator = metadata().New<Mutator>(*this, shard, displacing_locks_[shard]);
+  }
   if (mutator != nullptr) mutators_.PushBack(mutator);
   return mutator;
 }
@@ -137,6 +140,17 @@ void ManagedHeap::Condemn(Cycle cycle) {
   });
 }
 
+size_t ManagedHeap::MarkedBytes(Cycle cycle) const {
+  size_t bytes = 0;
+  ForEachShard([&](const Shard& shard) {
+    shard.arena().ForEachPage([&](const Page& page) {
+      if (page.extension != nullptr)
+        bytes += static_cast<const LiveMap*>(page.extension)->live_bytes(cycle);
+    });
+  });
+  return bytes;
+}
+
 void ManagedHeap::Trim(size_t kept_bytes) {
   pages_.budget.SetFloor(std::max(kept_bytes, DirtyBudget::kFloorBytes));
   const auto over = [&] { return pages_.dirty_bytes() > kept_bytes || kept_bytes == 0; };
@@ -171,6 +185,7 @@ void ManagedHeap::RecycleEmptyRegions() {
 
 void ManagedHeap::ForEachLock(LockVisitor visit) {
   visit(lock_);
+  for (Lock& lock : displacing_locks_) visit(lock);
   ForEachShard([&](Shard& shard) { visit(shard.lock()); });
 }
 

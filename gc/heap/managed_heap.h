@@ -74,6 +74,8 @@ class ManagedHeap {
   // In a stop: fixes the set of blocks that the cycle may reclaim.
   void Condemn(Cycle cycle);
 
+  // In a stop or a snapshot, while no marker is at work.
+  size_t MarkedBytes(Cycle cycle) const;
   // See PageHeap::holds_spans. Spans that empty meanwhile wait for the next sweep.
   void HoldSpans(bool hold) {
     pages_.SetHoldsSpans(hold);
@@ -123,6 +125,7 @@ class ManagedHeap {
   List<Mutator> mutators_ TIDEMARK_GUARDED_BY(lock_);
   List<Mutator> idle_mutators_ TIDEMARK_GUARDED_BY(lock_);
   size_t mutators_made_ TIDEMARK_GUARDED_BY(lock_) = 0;
+  std::array<Lock, Region::kMaxShards> displacing_locks_;  // For the mutators of each shard.
 
   alignas(kCacheLineBytes) Relaxed<size_t> used_;
   Relaxed<uint64_t> allocated_;

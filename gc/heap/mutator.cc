@@ -7,6 +7,12 @@
 
 namespace tidemark {
 
+Mutator::Mutator(ManagedHeap& heap, size_t shard_number, Lock& displacing_lock)
+    : heap_(heap),
+      shard_number_(shard_number),
+      displacing_lock_(displacing_lock),
+      displaced_(heap.metadata()) {}
+
 void* Mutator::Allocate(Region& region, const Shape& shape, size_t bytes, size_t alignment) {
   if (!FitsSmallPage(bytes, alignment)) return AllocateBig(region, shape, bytes, alignment);
   return AllocateSmall(region, shape, AlignedClassFor(bytes, alignment));
@@ -15,12 +21,13 @@ void* Mutator::Allocate(Region& region, const Shape& shape, size_t bytes, size_t
 void* Mutator::AllocateSmall(Region& region, const Shape& shape, size_t size_class) {
   // realloc still allocates from a region that has been unregistered.
   const uint64_t key = (region.is_open() ? region.key() : 0) + shape.key + size_class;
-  const size_t set = SetFor(region, shape, size_class);
-  Cursor& cursor = cursors_[set];
+  const size_t slot = SlotFor(region, shape, size_class);
+  Cursor& cursor = cursors_[slot];
+
   CriticalSection critical;
-  sets_in_use_[set / kWordBits] |= BitAt(set);
-  if (cursor.key != key && cursor.span != nullptr) std::swap(cursor, second_cursors_[set]);
-  if (cursor.key != key) Retire(cursor);
+  Bitmap(slots_in_use_.data()).Set(slot);
+  if (cursor.key != key) Exchange(cursor, key);
+  if (cursor.span == nullptr) ++cursor_count_;
   while (cursor.next >= cursor.end && !TakeRun(cursor)) {
     const bool filled = cursor.span != nullptr;
     Retire(cursor);
@@ -30,6 +37,18 @@ void* Mutator::AllocateSmall(Region& region, const Shape& shape, size_t size_cla
   void* block = Advance(cursor);
   if (key == shape.key + size_class) Retire(cursor);
   return block;
+}
+
+// Gives the slot the cursor with `key`, or an empty one.
+void Mutator::Exchange(Cursor& cursor, uint64_t key) {
+  if (cursor.span == nullptr && displaced_.size() == 0) return;
+  const Locked locked(displacing_lock_);
+  Cursor wanted{};
+  if (Cursor* found = displaced_.Find(key)) std::swap(wanted, *found);
+  Cursor* place = cursor.span != nullptr ? displaced_.FindOrAdd(cursor.key) : nullptr;
+  if (place != nullptr) *place = std::exchange(cursor, {});
+  Retire(cursor);
+  cursor = wanted;
 }
 
 void* Mutator::AllocateBig(Region& region, const Shape& shape, size_t bytes, size_t alignment) {
@@ -60,7 +79,11 @@ bool Mutator::TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_
   ManagedSpan* span = shard.Acquire(shape, size_class, in_demand, zeroed);
   if (span == nullptr) return false;
   const size_t block_bytes = span->grid.block_bytes;
-  const size_t granted = heap_.Reserve(region, block_bytes, span->free_blocks * block_bytes);
+  size_t blocks = span->free_blocks;
+  if (cursor_count_ > kManyCursors)
+    blocks = std::min(
+        blocks, DivideUp(std::max(kLeastQuotaBytes, kBytesForMany / cursor_count_), block_bytes));
+  const size_t granted = heap_.Reserve(region, block_bytes, blocks * block_bytes);
   if (granted == 0) {
     shard.GiveBack(*span);
     return false;
@@ -107,28 +130,28 @@ void Mutator::Retire(Cursor& cursor) {
   cursor = {};
 }
 
-void Mutator::RetireCursors() {
-  CriticalSection critical;
-  Bitmap(sets_in_use_.data()).ForEachRun(true, 0, kSets, [&](size_t first, size_t end) {
-    for (size_t set = first; set < end; ++set) {
-      Retire(cursors_[set]);
-      Retire(second_cursors_[set]);
-    }
-  });
-  sets_in_use_ = {};
+template <typename Visit>
+void Mutator::ForEachCursor(Visit visit) {
+  for (size_t word = 0; word < slots_in_use_.size(); ++word)
+    ForEachBit(slots_in_use_[word], [&](size_t bit) { visit(cursors_[word * kWordBits + bit]); });
+  displaced_.ForEach([&](uint64_t, Cursor& cursor) { visit(cursor); });
 }
 
-// The rest of each run stays allocated, and the next cycle reclaims it. A fork during the swap in
-// AllocateSmall can leave one span in both cursors, hence the test of `owned`.
+void Mutator::RetireCursors() {
+  const Locked locked(displacing_lock_);
+  ForEachCursor([&](Cursor& cursor) { Retire(cursor); });
+  displaced_.Clear();
+  slots_in_use_ = {};
+  cursor_count_ = 0;
+}
+
+// The rest of each run stays allocated, and the next cycle reclaims it.
 void Mutator::AbandonCursors() {
-  for (auto* cursors : {&cursors_, &second_cursors_}) {
-    for (Cursor& cursor : *cursors) {
-      if (cursor.span == nullptr) continue;
-      if (!cursor.span->owned.get()) cursor = {};
-      cursor.next = cursor.end;
-      Retire(cursor);
-    }
-  }
+  ForEachCursor([&](Cursor& cursor) {
+    if (cursor.span != nullptr && !cursor.span->owned.get()) cursor = {};
+    cursor.next = cursor.end;
+    Retire(cursor);
+  });
 }
 
 }  // namespace tidemark

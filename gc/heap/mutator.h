@@ -7,6 +7,7 @@
 
 #include "allocator/size_classes.h"
 #include "base/critical_section.h"
+#include "base/word_map.h"
 #include "gc/heap/managed_span.h"
 #include "gc/heap/region.h"
 #include "gc/heap/shape.h"
@@ -21,12 +22,12 @@ class ManagedHeap;
 // which gives their spans and unused blocks back.
 class Mutator {
  public:
-  Mutator(ManagedHeap& heap, size_t shard_number) : heap_(heap), shard_number_(shard_number) {}
+  Mutator(ManagedHeap& heap, size_t shard_number, Lock& displacing_lock);
 
   // The fast path. Null if no cursor matches, or if its run is used up.
   [[gnu::always_inline]] void* TryAllocate(const Region& region, const Shape& shape,
                                            size_t size_class) {
-    Cursor& cursor = cursors_[SetFor(region, shape, size_class)];
+    Cursor& cursor = cursors_[SlotFor(region, shape, size_class)];
     if (cursor.key != region.key() + shape.key + size_class) [[unlikely]] {
       return nullptr;
     }
@@ -59,11 +60,14 @@ class Mutator {
  private:
   // A run is zeroed at once, and should still be in the nearest cache when it is used.
   static constexpr size_t kRunBytes = 4 * kKiB;
-  // Cursors form a two-way set-associative cache. The size classes of one region and shape never
-  // collide; `second_cursors_` absorbs collisions with other regions and shapes.
-  static constexpr size_t kSets = 256;
-  static size_t SetFor(const Region& region, const Shape& shape, size_t size_class) {
-    return (AddressOf(&region) / kCacheLineBytes + shape.key + size_class) % kSets;
+  // The fast path looks in one slot. The size classes of one region and shape never collide. Other
+  // regions and shapes may, and then move the cursor that was there to `displaced_`.
+  static constexpr size_t kSlots = Shape::kSpreads;
+  // A thread with many cursors takes few blocks for each, or their quotas alone would start cycles.
+  static constexpr size_t kManyCursors = 48, kBytesForMany = kMiB, kLeastQuotaBytes = kKiB;
+
+  static size_t SlotFor(const Region& region, const Shape& shape, size_t size_class) {
+    return (AddressOf(&region) / kCacheLineBytes + shape.key + size_class) % kSlots;
   }
 
   struct alignas(kCacheLineBytes) Cursor {
@@ -89,14 +93,19 @@ class Mutator {
                 bool in_demand);
   static bool TakeRun(Cursor& cursor);
   void Retire(Cursor& cursor);
+  void Exchange(Cursor& cursor, uint64_t key);
+  template <typename Visit>
+  void ForEachCursor(Visit visit);
 
   ManagedHeap& heap_;
   const size_t shard_number_;
   size_t unpaced_bytes_ = 0;
-  std::array<uint64_t, kSets / kWordBits> sets_in_use_{};
+  Lock& displacing_lock_;      // Keeps a fork from seeing `displaced_` half changed.
+  size_t cursor_count_ = 0;    // Begun since RetireCursors.
+  WordMap<Cursor> displaced_;  // By key.
+  std::array<uint64_t, kSlots / kWordBits> slots_in_use_{};
   // Zero in fresh metadata, and left untouched until needed.
-  std::array<Cursor, kSets> cursors_;
-  std::array<Cursor, kSets> second_cursors_;
+  std::array<Cursor, kSlots> cursors_;
 };
 
 }  // namespace tidemark

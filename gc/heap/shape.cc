@@ -58,7 +58,7 @@ const Shape* Layouts::Add(const Shape& shape) {
   auto* record = metadata_.New<Record>(shape);
   if (record == nullptr) return nullptr;
   const uint64_t id = last_id_.add(1);
-  record->shape.key = Shape::KeyFor(id, static_cast<uint8_t>(160 + 13 * id));
+  record->shape.key = Shape::KeyFor(id, 160 + 13 * id);
   record->self = record;
   return &record->shape;
 }

@@ -27,8 +27,11 @@ struct Shape {
   enum class Kind : uint8_t { kConservative, kLeaf, kPrecise };
   static constexpr size_t kTrailerBytes = 4;
 
-  // `spread` sends different shapes to different cursor sets: see Mutator::SetFor.
-  static constexpr uint64_t KeyFor(uint64_t id, uint8_t spread) { return id << 10 | spread; }
+  // `spread` sends different shapes to different cursors: see Mutator::SlotFor.
+  static constexpr size_t kSpreads = 4096;
+  static constexpr uint64_t KeyFor(uint64_t id, size_t spread) {
+    return id * 2 * kSpreads + spread % kSpreads;
+  }
 
   // Bit i says whether word `first + i` of a block may hold a pointer. `count` is 1 to 64.
   uint64_t PointerMask(size_t first, size_t count) const;

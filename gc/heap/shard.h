@@ -8,6 +8,7 @@
 #include "allocator/arena.h"
 #include "base/list.h"
 #include "base/word_map.h"
+#include "gc/heap/attachment.h"
 #include "gc/heap/managed_span.h"
 
 namespace tidemark {
@@ -62,6 +63,9 @@ class Shard {
     for (const List<ManagedSpan>* list : {&young_, &old_, &condemned_}) list->ForEach(visit);
   }
 
+  // The caller must hold the lock, except in a stop or a snapshot.
+  List<SpanAttachments>& attachments() { return attachments_; }
+
   size_t PurgeSegments(size_t bytes) TIDEMARK_REQUIRES(lock()) {
     return arena_.PurgeSegments(bytes);
   }
@@ -88,6 +92,7 @@ class Shard {
   List<ManagedSpan> young_;
   List<ManagedSpan> old_;
   List<ManagedSpan> condemned_;
+  List<SpanAttachments> attachments_;
   std::array<List<ManagedSpan>, LiveMap::kWordsPerSegment + 1> spare_records_;  // By words().
   uint32_t epoch_ = 0;
   bool young_only_ = true;

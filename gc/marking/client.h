@@ -9,7 +9,7 @@
 
 namespace tidemark {
 
-// Gathers the pointers that a Client names.
+// Gathers the pointers into `window` that a Client names.
 class NamedPointers {
  public:
   NamedPointers(Range window, const Roots& roots, MetadataArena& metadata)
@@ -21,7 +21,7 @@ class NamedPointers {
   // Reads the words at once. Passes over memory that the cycle scans anyway.
   void AddWordsOf(Range range) {
     range = range.Inward(kWordBytes);
-    if (range.empty() || roots_.Include(range)) return;
+    if (range.empty() || window_.empty() || roots_.Include(range)) return;
     for (uintptr_t at = range.start; at < range.end; at += kWordBytes) Add(LoadHostWord(At(at), 0));
   }
 
@@ -38,14 +38,14 @@ class NamedPointers {
 // a thread's stack pointer, unless it names that as a root.
 class Client {
  public:
-  // Any thread may ask.
-  virtual bool HoldsCycles() const = 0;
+  // A hint, for any thread: whether Attend would do nothing unless asked.
+  virtual bool IsDeclining() const = 0;
   // On a host thread that allocates, or that has `asked` for a cycle: runs `wait`, during which
   // marking may end, unless it is a bad moment.
   virtual void Attend(bool asked, absl::FunctionRef<void()> wait) = 0;
 
   // These two run on the service thread. NameRoots runs in a stop. So does NamePointersIn, unless
-  // it is in a snapshot, or the block is unreachable.
+  // it is in a snapshot, or the block is unreachable and an attendant waits.
   virtual void NameRoots(NamedPointers& pointers) = 0;
   virtual void NamePointersIn(ManagedBlock block, NamedPointers& pointers) = 0;
 

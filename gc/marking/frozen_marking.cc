@@ -26,12 +26,24 @@ void SendLiveMaps(ManagedHeap& heap, Cycle cycle, WordMap<size_t>& sent_counts, 
 }  // namespace
 
 Doubt MarkFromAllRoots(Process& process, Marking& marking, IndirectMarking& indirect,
-                       Verifier* verifier) {
+                       Verifier* verifier, size_t most_bytes) {
   if (Doubt doubt = process.roots.ListRanges(Roots::Purpose::kCycle)) return doubt;
   Marker& marker = marking.first_marker();
   marker.AddRegisters(process.world.registers());
+  size_t root_bytes = 0;
   for (const RootRange& root : process.roots.ranges()) {
-    process.roots.ForEachUsed(root, [&](Range used) { marker.AddRoots(used); });
+    process.roots.ForEachUsed(root, [&](Range used) {
+      if ((root_bytes += used.size()) <= most_bytes) marker.AddRoots(used);
+    });
+  }
+  const auto is_too_much = [&] {
+    return root_bytes + marking.heap().MarkedBytes(marking.cycle()) > most_bytes;
+  };
+  while (most_bytes != SIZE_MAX &&
+         (is_too_much() || !marking.Drain(1, os::Now() + 100 * kMicrosecond))) {
+    if (!is_too_much()) continue;
+    marking.Cancel(Doubt::kNotConverging);
+    return marking.doubt();
   }
   marking.Drain(WorkerPool::kMaxWorkers);
   indirect.Finish(marking);
@@ -65,7 +77,7 @@ void SnapshotMarking::RunInSnapshot(Cycle cycle, Channel& channel) {
 
   Doubt doubt = marking.Begin(cycle, nullptr, nullptr);
   if (!doubt) doubt = MarkFromAllRoots(process_, marking, indirect_, verifier_);
-  const size_t weakly_kept_bytes = doubt ? 0 : indirect_.KeepWeakTargets(marking);
+  const size_t weakly_kept_bytes = doubt ? 0 : indirect_.KeepRevivable(marking);
   if (!doubt) doubt = marking.doubt();
   while (channel.Send(doubt) && !doubt) {
     channel.Send(weakly_kept_bytes);

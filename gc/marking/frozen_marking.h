@@ -9,9 +9,10 @@
 namespace tidemark {
 
 // Marks from all roots in one pass. Memory must not change meanwhile: call in a stop or inside a
-// snapshot. IndirectMarking::AskForRoots must have run. `verifier` may be null.
+// snapshot. IndirectMarking::AskForRoots must have run. `verifier` may be null. It gives up, with
+// Doubt::kNotConverging, once the roots and the marked blocks exceed `most_bytes`.
 Doubt MarkFromAllRoots(Process& process, Marking& marking, IndirectMarking& indirect,
-                       Verifier* verifier);
+                       Verifier* verifier, size_t most_bytes = SIZE_MAX);
 
 // Marks without write tracking: a snapshot (a frozen clone of the process) marks its copy of the
 // heap while the host runs on, and sends the live maps back.
@@ -31,7 +32,7 @@ class SnapshotMarking {
   Doubt MarkFrom(const Vector<uintptr_t>& blocks);
   // Kills the snapshot. Only the destructor waits for it to be gone.
   void End(Doubt doubt);
-  // What is marked only because weak slots lead to it.
+  // See IndirectMarking::KeepRevivable.
   size_t weakly_kept_bytes() const { return weakly_kept_bytes_; }
 
  private:

@@ -60,15 +60,24 @@ void IndirectMarking::ForEachNamedIn(ManagedBlock block, absl::FunctionRef<void(
   while (addresses.size() > first) visit(addresses.PopBack());
 }
 
-size_t IndirectMarking::KeepWeakTargets(Marking& marking) {
-  if (weak_slots_.empty()) return 0;
-  const size_t before = LiveBytes(marking.cycle());
+size_t IndirectMarking::KeepRevivable(Marking& marking) {
+  if (weak_slots_.empty() && client_ == nullptr) return 0;
+  const size_t before = heap_.MarkedBytes(marking.cycle());
   if (Doubt doubt = weak_slots_.ForEachDeadTarget(
           marking.cycle(), /*only_long=*/false,
           [&](uintptr_t target) { marking.first_marker().AddPointer(target); }))
     marking.Cancel(doubt);
+  heap_.ForEachShard([&](Shard& shard) {
+    if (client_ == nullptr) return;
+    shard.attachments().ForEach([&](const SpanAttachments& table) {
+      table.by_block.ForEach([&](uint64_t, const List<Attachment>& all) {
+        if (!all.empty() && all.first()->strength == Strength::kFinal)
+          marking.first_marker().AddPointer(all.first()->address());
+      });
+    });
+  });
   Drain(marking);
-  return LiveBytes(marking.cycle()) - before;
+  return heap_.MarkedBytes(marking.cycle()) - before;
 }
 
 void IndirectMarking::MarkNamed(Marking& marking) {
@@ -98,17 +107,6 @@ bool IndirectMarking::MarkValues(Marking& marking, size_t round) {
   });
   if (!whole) marking.Cancel(Doubt::kOutOfMemory);
   return any;
-}
-
-size_t IndirectMarking::LiveBytes(Cycle cycle) const {
-  size_t bytes = 0;
-  heap_.ForEachShard([&](const Shard& shard) {
-    shard.arena().ForEachPage([&](const Page& page) {
-      if (page.extension != nullptr)
-        bytes += static_cast<const LiveMap*>(page.extension)->live_bytes(cycle);
-    });
-  });
-  return bytes;
 }
 
 }  // namespace tidemark

@@ -39,9 +39,10 @@ class IndirectMarking {
   bool Finish(Marking& marking, int64_t budget = kNever);
   // In a snapshot, after Finish: like Marking::Drain.
   bool Drain(Marking& marking, int64_t deadline = kNever);
-  // In a snapshot, after Finish. The host may have read any weak slot since, so this marks their
-  // targets too. Returns the bytes that only they keep.
-  size_t KeepWeakTargets(Marking& marking);
+  // In a snapshot, after Finish. The host may have read any weak slot since, and a client may have
+  // revived any block whose finalizer was not due. So this marks those too. Returns the bytes that
+  // only they keep.
+  size_t KeepRevivable(Marking& marking);
   // Like Marking::Drain, for blocks that the host cannot reach. Ephemerons are cleared by then.
   bool DrainForClient(Marking& marking, size_t workers, int64_t deadline = kNever);
 
@@ -53,7 +54,6 @@ class IndirectMarking {
  private:
   void MarkNamed(Marking& marking);
   bool MarkValues(Marking& marking, size_t round);
-  size_t LiveBytes(Cycle cycle) const;
 
   ManagedHeap& heap_;
   Ephemerons& ephemerons_;

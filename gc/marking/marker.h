@@ -32,6 +32,7 @@ struct MarkContext {
   Verifier* verifier = nullptr;  // Null unless cycles are verified.
   Relaxed<Doubt> doubt{};
   Relaxed<size_t> root_bytes{};
+  Relaxed<bool> has_skipped_cards{};  // As unreadable.
   // Blocks that have been marked, and whose pointers the Client has yet to name.
   Vector<ManagedBlock> for_client TIDEMARK_GUARDED_BY(for_client_lock){heap.metadata()};
   Lock for_client_lock{};

@@ -131,8 +131,9 @@ void Marker::ScanRoots(Range roots) {
 bool Marker::Copy(Range range, void* copy) {
   const bool copied = reader_.Copy(range, copy, [&](uintptr_t skipped) {
     // The card may be PROT_NONE only for now. Keep it pending, since becoming readable is no write.
-    if (context_.cards != nullptr && !context_.proc.reads_protected)
-      context_.cards->pending.Add(skipped);
+    if (context_.cards == nullptr || context_.proc.reads_protected) return;
+    context_.cards->pending.Add(skipped);
+    context_.has_skipped_cards.set(true);
   });
   if (!copied) context_.doubt.set(Doubt::kUnreadableMemory);
   return copied;

@@ -34,7 +34,10 @@ class Marking {
 
   Doubt doubt() const { return context_.doubt.get(); }
   Cycle cycle() const { return context_.cycle; }
+  const ManagedHeap& heap() const { return context_.heap; }
   size_t root_bytes() const { return context_.root_bytes.get(); }
+  // Whether a card has been left unread since the last call.
+  bool TakeSkippedCards() { return context_.has_skipped_cards.exchange(false); }
 
   // Marks on the calling host thread, at any time. False if there was no work that it could do.
   bool Help(int64_t deadline);

@@ -40,7 +40,7 @@ Doubt TrackedMarking::Open() {
 void TrackedMarking::Close() {
   tracker_.Close();
   cards_.Clear();
-  remembers_ = lifts_protection_ = false;
+  remembers_ = lifts_protection_ = is_survey_stale_ = false;
 }
 
 Doubt TrackedMarking::Start(Cycle cycle, const Settings& settings, Stats& stats) {
@@ -59,6 +59,7 @@ Doubt TrackedMarking::Start(Cycle cycle, const Settings& settings, Stats& stats)
   tracker_.EndFirstPass();
 
   final_stops_ = 0;
+  needs_survey_ = false;
   return Converge(settings, stats, first_time);
 }
 
@@ -66,8 +67,10 @@ Doubt TrackedMarking::Finish(const Settings& settings, Stats& stats) {
   while (settings.may_stop()) {
     if (Doubt doubt = StopPromptly()) return doubt;
     bool finished = false;
-    const Doubt failure = FinishInStop(StopBudget(process_.world) << final_stops_, stats, finished);
-    settings.in_final_stop(finished);
+    Doubt failure = FinishInStop(StopBudget(process_.world) << final_stops_, stats, finished);
+    if (finished && settings.verifier != nullptr)
+      failure = MakeUpForStaleSurvey(/*is_stopped=*/true);
+    settings.in_final_stop(finished && !failure);
     process_.world.LeaveBusyCores();
     process_.Resume();
     remembers_ = finished;
@@ -76,7 +79,7 @@ Doubt TrackedMarking::Finish(const Settings& settings, Stats& stats) {
     throttle_.Hurry();
     {
       const Stopwatch stopwatch(stats.mark_time);
-      marking_.Drain(process_.world.IdleCores());
+      marking_.Drain(process_.world.CoresForCycles());
     }
     if (++final_stops_ == kMaxStops) return Doubt::kNotConverging;
     if (Doubt doubt = Converge(settings, stats, kNever)) return doubt;
@@ -118,7 +121,22 @@ Doubt TrackedMarking::StopPromptly() {
     os::Sleep(kShortPass);
     if (Doubt doubt = process_.Stop()) return doubt;
   }
-  return process_.SurveyOrResume();
+  is_survey_stale_ = !needs_survey_ && !lifts_protection_ &&
+                     !WriteTracker::expects_host_registrations() &&
+                     process_.roots.TryToReuseSurvey();
+  return is_survey_stale_ ? Doubt() : process_.SurveyOrResume();
+}
+
+// The verifier and the sweep need to know the mappings. And one that the host has just begun to
+// track by itself may have hidden writes from the stop.
+Doubt TrackedMarking::MakeUpForStaleSurvey(bool is_stopped) {
+  if (!std::exchange(is_survey_stale_, false)) return {};
+  if (Doubt doubt =
+          is_stopped ? process_.roots.Survey(process_.proc.maps) : process_.roots.Resurvey())
+    return doubt;
+  if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kCycle)) return doubt;
+  if (Doubt doubt = written_.CheckOwners()) return doubt;
+  return WriteTracker::expects_host_registrations() ? Doubt::kScanFailed : Doubt();
 }
 
 Doubt TrackedMarking::Pass(const Settings& settings, Stats& stats, int64_t& scan_time) {
@@ -135,11 +153,11 @@ Doubt TrackedMarking::Pass(const Settings& settings, Stats& stats, int64_t& scan
     const Stopwatch stopwatch(scan_time);
     written_.HandPendingTo(marking_.first_marker());
     written_.HandUntrackedTo(marking_.first_marker());
-    marking_.Drain(process_.world.IdleCores());
+    marking_.Drain(process_.world.CoresForCycles());
   }
   stats.mark_time += scan_time;
   const Stopwatch stopwatch(stats.references_time);
-  indirect_.Prepare(marking_, process_.world.IdleCores());
+  indirect_.Prepare(marking_, process_.world.CoresForCycles());
   return marking_.doubt();
 }
 
@@ -150,12 +168,13 @@ Doubt TrackedMarking::FinishInStop(int64_t budget, Stats& stats, bool& finished)
     if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kCycle)) return doubt;
     if (MayHavePinnedPages(process_)) return Doubt::kPinnedPages;
     if (!test_hooks.skip_rescan) {
-      if (Doubt doubt = written_.CollectInStop(marking_.cycle())) return doubt;
+      if (Doubt doubt = written_.CollectInStop(marking_.cycle(), is_survey_stale_)) return doubt;
     }
   }
   const Stopwatch stopwatch(stats.mark_time);
   LiftedProtection protection(process_);
   if (Doubt doubt = lifts_protection_ ? protection.Lift() : Doubt()) return doubt;
+  marking_.TakeSkippedCards();
   const int64_t deadline = os::Now() + budget;
   Marker& marker = marking_.first_marker();
   marker.AddRegisters(process_.world.registers());
@@ -166,8 +185,11 @@ Doubt TrackedMarking::FinishInStop(int64_t budget, Stats& stats, bool& finished)
   const bool skipped_any = drained && !lifts_protection_ && !process_.proc.reads_protected &&
                            written_.AnyPendingIsProtected();
   lifts_protection_ |= skipped_any;
+  // Only a survey can tell whether those cards are protected or unmapped.
+  const bool lacked_survey = is_survey_stale_ && marking_.TakeSkippedCards();
+  needs_survey_ |= lacked_survey;
   const Doubt doubt = cards_.lost_any() ? Doubt::kOutOfMemory : marking_.doubt();
-  finished = drained && !skipped_any && !doubt;
+  finished = drained && !skipped_any && !lacked_survey && !doubt;
   return doubt;
 }
 

@@ -56,6 +56,8 @@ class TrackedMarking {
   Doubt Start(Cycle cycle, const Settings& settings, Stats& stats);
   // After Doubt::kNoSafepoint it may be called again, at any time.
   Doubt Finish(const Settings& settings, Stats& stats);
+  // Call before anything is reclaimed. With many mappings, the final stop does not read their list.
+  Doubt MakeUpForStaleSurvey(bool is_stopped = false);
 
  private:
   Doubt Converge(const Settings& settings, Stats& stats, int64_t previous);
@@ -74,6 +76,8 @@ class TrackedMarking {
   int final_stops_ = 0;  // In this cycle.
   // Set once a final stop has met an unreadable PROT_NONE card. Later ones lift the protection.
   bool lifts_protection_ = false;
+  bool is_survey_stale_ = false;  // In this stop.
+  bool needs_survey_ = false;     // In this cycle.
 };
 
 }  // namespace tidemark

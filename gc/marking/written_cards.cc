@@ -6,7 +6,7 @@ namespace {
 
 // The page tables of a share take some 20 us to walk, and a worker about 100 us to wake.
 constexpr size_t kShareBytes = 32 * kMiB;
-constexpr size_t kSharesPerWorker = 8;
+constexpr size_t kSharesPerWorker = 8, kSharesPerBusyCore = 32;
 
 // Joins adjacent runs of cards, and calls `visit` for each.
 void TakeRuns(CompressedCardTable& table, Range range, RangeVisitor visit) {
@@ -46,35 +46,67 @@ bool IsWorthArming(const ManagedSpan& span, Cycle cycle, WrittenCards::Arm arm) 
 }  // namespace
 
 Doubt WrittenCards::Collect(Cycle cycle, Arm arm) {
-  if (Doubt doubt = CollectFromRoots(/*arm=*/true)) return doubt;
+  const bool only_changed =
+      process_.roots.has_many_mappings() && !WriteTracker::expects_host_registrations();
+  if (Doubt doubt = CollectFromRoots(/*arm=*/true, only_changed)) return doubt;
   for (const Mapping& mapping : process_.roots.map().Overlapping(heap_.window())) {
     if (Doubt doubt = CollectFromHeap(mapping, cycle, arm)) return doubt;
   }
   return cards_.lost_any() ? Doubt::kOutOfMemory : Doubt();
 }
 
-Doubt WrittenCards::CollectInStop(Cycle cycle) {
+Doubt WrittenCards::CollectInStop(Cycle cycle, bool is_stale) {
   const Range heap = heap_.pages().space.extent();
   const size_t shares = DivideUp(heap.size(), kShareBytes);
   const auto share = [&](size_t index) {
     return Range::Sized(heap.start + index * kShareBytes, kShareBytes).Intersect(heap);
   };
   Relaxed<Doubt> failure;
-  // A worker that found no idle core would push a parked thread off its own.
-  const size_t workers = std::min(1 + shares / kSharesPerWorker, process_.world.IdleCores());
+  // Only a long walk is worth pushing parked threads off their cores.
+  const size_t workers =
+      std::max(std::min(1 + shares / kSharesPerWorker, process_.world.IdleCores()),
+               shares / kSharesPerBusyCore);
   // The roots come first, since they take longest.
   workers_.ForEachIndex(workers, 1 + shares, [&](size_t, size_t index) {
-    const Doubt doubt =
-        index == 0 ? CollectFromRoots(/*arm=*/false) : ListHeap(share(index - 1), cycle);
+    const Doubt doubt = index != 0 ? ListHeap(share(index - 1), cycle)
+                        : is_stale ? CollectWithStaleSurvey()
+                                   : CollectFromRoots(/*arm=*/false, /*only_changed=*/false);
     if (doubt) failure.set(doubt);
   });
   return cards_.lost_any() ? Doubt::kOutOfMemory : failure.get();
 }
 
-Doubt WrittenCards::CollectFromRoots(bool arm) {
+// Fills `written_`, in order of address, with a few system calls for all mappings together.
+Doubt WrittenCards::ListChangedRoots() {
+  written_.Clear();
+  Doubt doubt;
+  process_.roots.ForEachGapBetweenHoles([&](Range gap) {
+    if (!doubt)
+      doubt = tracker_.ListChanged(
+          gap, [&](Range changed) { written_.PushBack(changed.Intersect(gap)); });
+  });
+  std::sort(written_.begin(), written_.end(), [](Range a, Range b) { return a.start < b.start; });
+  return written_.lost_elements() ? Doubt::kOutOfMemory : doubt;
+}
+
+Doubt WrittenCards::CollectWithStaleSurvey() {
+  if (Doubt doubt = ListChangedRoots()) return doubt;
+  for (const Range changed : written_) {
+    cards_.pending.Add(changed);
+    if (!process_.roots.AddNewMemory(changed)) return Doubt::kOutOfMemory;
+  }
+  return {};
+}
+
+Doubt WrittenCards::CollectFromRoots(bool arm, bool only_changed) {
+  if (Doubt doubt = only_changed ? ListChangedRoots() : Doubt()) return doubt;
+  const Range* changed = written_.begin();
   for (const RootRange& root : process_.roots.ranges()) {
     const Range tracked = TrackedPart(root);
-    if (tracked.empty()) continue;
+    while (only_changed && changed != written_.end() && changed->end <= root.range.start) ++changed;
+    if (tracked.empty() ||
+        (only_changed && (changed == written_.end() || changed->start >= tracked.end)))
+      continue;
     if (Doubt doubt =
             tracker_.CollectWritten(tracked, root.mapping->range, root.mapping->file_backed, arm,
                                     [&](Range written) { cards_.pending.Add(written); })) {
@@ -120,7 +152,7 @@ Doubt WrittenCards::CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm
 }
 
 // Asks about each mapping separately: if a query covers one that is not registered for tracking,
-// its whole range counts as written.
+// its whole range counts as written. So does what a stale survey lacks.
 Doubt WrittenCards::ListHeap(Range range, Cycle cycle) {
   const auto add = [&](Range written) {
     SplitBySpan(heap_, written, [&](const ManagedSpan* span, Range part) {
@@ -128,8 +160,11 @@ Doubt WrittenCards::ListHeap(Range range, Cycle cycle) {
     });
   };
   for (const Mapping& mapping : process_.roots.map().Overlapping(range)) {
-    if (Doubt doubt = tracker_.ListWritten(mapping.range.Intersect(range), add)) return doubt;
+    const Range part = mapping.range.Intersect(range);
+    add({std::exchange(range.start, part.end), part.start});
+    if (Doubt doubt = tracker_.ListWritten(part, add)) return doubt;
   }
+  add(range);
   return {};
 }
 

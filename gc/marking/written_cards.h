@@ -35,7 +35,10 @@ class WrittenCards {
   // have run, and no marking work may be outstanding.
   Doubt Collect(Cycle cycle, Arm arm);
   // Like Collect, but in a stop. It arms nothing, so the workers can walk page tables in parallel.
-  Doubt CollectInStop(Cycle cycle);
+  // If the survey `is_stale`, it adds the roots that have been mapped since.
+  Doubt CollectInStop(Cycle cycle, bool is_stale);
+  // Asks about every root's mapping, which finds any that belongs to the host's own userfaultfd.
+  Doubt CheckOwners() { return CollectFromRoots(/*arm=*/false, /*only_changed=*/false); }
   void HandPendingTo(Marker& marker);
   // Roots that are not tracked: shared memory, and parts of cards at the ends of ranges.
   void HandUntrackedTo(Marker& marker) const;
@@ -43,7 +46,9 @@ class WrittenCards {
   bool AnyPendingIsProtected();
 
  private:
-  Doubt CollectFromRoots(bool arm);
+  Doubt CollectFromRoots(bool arm, bool only_changed);
+  Doubt ListChangedRoots();
+  Doubt CollectWithStaleSurvey();
   Doubt CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm);
   Doubt ListHeap(Range range, Cycle cycle);
   void AddWritten(const ManagedSpan& span, Range part, Cycle cycle);

@@ -52,6 +52,22 @@ void Finalizers::AwaitDue() {
   --waiters_;
 }
 
+void Finalizers::WaitIfBehind() {
+  constexpr uint32_t kMostDue = 1024, kBatch = 32;
+  constexpr int64_t kPatience = 20 * kMillisecond;
+  if (automatic_.size.get() <= kMostDue || ++added_ % kBatch != 0 || in_finalizer_) return;
+  const uint32_t first = finished_;
+  int64_t progress_at = os::Now();
+  for (uint32_t seen = first;
+       seen != stuck_at_.get() && seen - first < 2 * kBatch && automatic_.size.get() != 0;) {
+    os::Sleep(100 * kMicrosecond);
+    const int64_t now = os::Now();
+    if (const uint32_t finished = finished_; std::exchange(seen, finished) != finished)
+      progress_at = now;
+    if (now - progress_at > kPatience) stuck_at_.set(seen);
+  }
+}
+
 bool Finalizers::StartThread() {
   if (has_thread_) return true;
   order_ = kWork;

@@ -28,6 +28,9 @@ class Finalizers {
   size_t RunManual(Region& region);
   // Waits for the automatic finalizers that are due now. Inside a finalizer, returns at once.
   void AwaitDue();
+  // For a thread that has added a finalizer. While many are due, it waits for two to run for each
+  // that it adds, unless the finalizer thread is stuck: that may be waiting for the caller.
+  void WaitIfBehind();
 
   // Called at exit: the thread starts no more finalizers.
   void Halt() { halted_.set(true); }
@@ -51,11 +54,13 @@ class Finalizers {
   Ran RunFirst(FinalizerQueue& queue);
 
   static inline constinit thread_local bool in_finalizer_ = false;
+  static inline constinit thread_local uint32_t added_ = 0;
   References& references_;
   Lock lock_;  // For all queues of finalizers.
   FinalizerQueue automatic_;
   UncountedThread thread_;
   Relaxed<bool> halted_;
+  Relaxed<uint32_t> stuck_at_{UINT32_MAX};  // A value of `finished_`.
   // All sequentially consistent: a thread that reads `finished_` must see what those finalizers
   // did, and AwaitDue and Serve must not both miss the other's increment, which would lose a
   // wake-up.

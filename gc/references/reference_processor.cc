@@ -58,16 +58,20 @@ Doubt ReferenceProcessor::CloseLog(absl::FunctionRef<Doubt(const Vector<uintptr_
 Doubt ReferenceProcessor::Process(Marking& marking, size_t workers, Stats& stats) {
   if (!references_.any()) return {};
   Vector<ManagedSpan*> condemned(heap_.metadata());
-  heap_.ForEachShard([&](const Shard& shard) {
-    shard.condemned().ForEach([&](ManagedSpan& span) { condemned.PushBack(&span); });
+  heap_.ForEachShard([&](Shard& shard) {
+    Locked locked(shard.lock());
+    shard.attachments().ForEach([&](const SpanAttachments& table) {
+      if (shard.IsCondemned(table.span)) condemned.PushBack(&table.span);
+    });
   });
   if (condemned.lost_elements()) return Doubt::kOutOfMemory;
   std::array<Discovered, WorkerPool::kMaxWorkers> discovered{};
   const auto process_all = [&](Step step) {
     if (marking.doubt()) return;
-    workers_.ForEachIndex(workers, condemned.size(), [&](size_t worker, size_t index) {
-      ProcessSpan(*condemned[index], step, discovered[worker]);
-    });
+    workers_.ForEachIndex(std::min(workers, 1 + condemned.size() / 64), condemned.size(),
+                          [&](size_t worker, size_t index) {
+                            ProcessSpan(*condemned[index], step, discovered[worker]);
+                          });
   };
   FinalizerQueue due;
   const auto mark_what_is_due = [&] {
@@ -193,8 +197,8 @@ void ReferenceProcessor::ForEachSoft(const Region* region,
   heap_.ForEachShard([&](Shard& shard) {
     if (region != nullptr && &shard.region() != region) return;
     Locked locked(shard.lock());
-    shard.ForEachSpan([&](const ManagedSpan& span) {
-      if (span.attachments != nullptr && !spans.PushBack(&span)) visit_span(span);
+    shard.attachments().ForEach([&](const SpanAttachments& table) {
+      if (!spans.PushBack(&table.span)) visit_span(table.span);
     });
   });
   for (const ManagedSpan* span : spans) {

@@ -52,6 +52,7 @@ class ReferenceProcessor {
   Doubt Process(Marking& marking, size_t workers, Stats& stats);
   // After every cycle, cancelled ones too, and in a forked child.
   void Finish();
+  bool any() const { return references_.any(); }
 
  private:
   enum class Step : uint8_t { kWeak, kFinalizers, kLastFinalizers, kPhantoms };

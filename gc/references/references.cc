@@ -247,7 +247,10 @@ void References::ForEachInnerLock(LockVisitor visit) {
 List<Attachment>* References::AttachmentsOf(ManagedBlock block, bool create) {
   block.span->shard->lock().AssertHeld();
   SpanAttachments*& table = block.span->attachments;
-  if (table == nullptr && create) table = heap_.metadata().New<SpanAttachments>(heap_.metadata());
+  if (table == nullptr && create) {
+    table = heap_.metadata().New<SpanAttachments>(*block.span, heap_.metadata());
+    if (table != nullptr) block.span->shard->attachments().PushBack(table);
+  }
   if (table == nullptr) return nullptr;
   return create ? table->by_block.FindOrAdd(block.index + 1)
                 : table->by_block.Find(block.index + 1);
@@ -278,6 +281,7 @@ void References::DropTableIfEmpty(ManagedSpan& span) {
       span.attachments->counts != decltype(span.attachments->counts){}) {
     return;
   }
+  span.shard->attachments().Remove(span.attachments);
   heap_.metadata().Delete(std::exchange(span.attachments, nullptr));
 }
 

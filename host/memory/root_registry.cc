@@ -48,6 +48,11 @@ void RootRegistry::RemoveLooseRootsWithin(Range range) {
                       loose_roots_.begin());
 }
 
+bool RootRegistry::HasLooseRootAt(uintptr_t address) {
+  Locked locked(lock_);
+  return std::ranges::any_of(loose_roots_, [&](Range each) { return each.Contains(address); });
+}
+
 int RootRegistry::Pin(uintptr_t block, size_t times) {
   return pins_.Update(block, [&](size_t pins) { return pins + times; }) ? 0 : ENOMEM;
 }

@@ -38,6 +38,12 @@ class RootRegistry {
   int AddLooseRoot(Range range);
   void RemoveLooseRoot(Range range);
   void RemoveLooseRootsWithin(Range range);
+  bool HasLooseRootAt(uintptr_t address);
+  // Of ranges, in either list.
+  bool is_empty() {
+    Locked locked(lock_);
+    return entries_.empty() && loose_roots_.empty();
+  }
 
   int Pin(uintptr_t block, size_t times = 1);
   int Unpin(uintptr_t block);

@@ -40,9 +40,31 @@ Doubt Roots::Read(const File& maps, bool stopped) {
   was_stopped_ = stopped;
   if (Doubt doubt = map_.Read(maps)) return doubt;
   registry_.CopyEntries(stopped ? &map_ : nullptr, registered_);
+  ListOwnStacks();
+  return registered_.lost_elements() ? Doubt::kOutOfMemory : Doubt();
+}
+
+bool Roots::TryToReuseSurvey() {
+  if (!has_many_mappings() || !registry_.is_empty()) return false;
+  was_stopped_ = true;
+  registered_.Clear();
+  ListOwnStacks();
+  return true;
+}
+
+void Roots::ListOwnStacks() {
   own_stacks_.Clear();
   OwnThread::ForEach([&](int, Range stack) { own_stacks_.PushBack(stack); });
-  return registered_.lost_elements() ? Doubt::kOutOfMemory : Doubt();
+}
+
+std::span<const RootRegistry::Entry> Roots::RegisteredIn(Range range) const {
+  using Entry = RootRegistry::Entry;
+  const Entry *end = registered_.end(),
+              *first = std::partition_point(
+                  registered_.begin(), registered_.end(),
+                  [&](const Entry&each) { return each.range.end <= range.start; });
+  return {first, std::partition_point(
+                     first, end, [&](const Entry& each) { return each.range.start < range.end; })};
 }
 
 // Records the stack below the stack pointer as dead, but only if the thread is on its own stack and
@@ -51,8 +73,9 @@ void Roots::NoteDeadStack(const StoppedThread& thread) {
   const Mapping* mapping = map_.Find(thread.lowest_live);
   if (mapping == nullptr || !mapping->may_hold_roots || thread.on_signal_stack) return;
   // A host that switches stacks by hand declares them by registering them as roots.
-  for (const RootRegistry::Entry& entry : registered_) {
-    if (!entry.excluded && entry.range.Contains(thread.lowest_live + arch::kRedZoneBytes)) return;
+  for (const RootRegistry::Entry& entry :
+       RegisteredIn(Range::Sized(thread.lowest_live + arch::kRedZoneBytes, 1))) {
+    if (!entry.excluded) return;
   }
   const Range stack = thread.own_stack.Inward(kWordBytes).Intersect(mapping->range);
   const Range live = Range{thread.lowest_live, stack.end}.Inward(kWordBytes);
@@ -97,7 +120,7 @@ Doubt Roots::ListRanges(Purpose purpose) {
       AddWithoutHoles(mapping.range, mapping);
       continue;
     }
-    for (const RootRegistry::Entry& entry : registered_) {
+    for (const RootRegistry::Entry& entry : RegisteredIn(mapping.range)) {
       const Range part = entry.range.Inward(kWordBytes).Intersect(mapping.range);
       if (!entry.excluded && !part.empty()) ranges_.PushBack({part, &mapping});
     }
@@ -115,12 +138,25 @@ void Roots::AddWithoutHoles(Range range, const Mapping& mapping) {
   if (!range.empty()) ranges_.PushBack({range, &mapping});
 }
 
-bool Roots::MayHoldAny(const Mapping& mapping) const {
-  if (!mapping.may_hold_roots) {
-    return std::ranges::any_of(registered_, [&](const RootRegistry::Entry& entry) {
-      return !entry.excluded && entry.range.Overlaps(mapping.range);
-    });
+void Roots::ForEachGapBetweenHoles(RangeVisitor visit) const {
+  uintptr_t done = 0;
+  for (const Range hole : holes_) {
+    if (hole.start > done) visit({done, hole.start});
+    done = std::max({done, hole.start, hole.end});
   }
+  visit({done, UINTPTR_MAX});
+}
+
+bool Roots::AddNewMemory(Range range) {
+  static constexpr Mapping kNew{.range = {}, .may_hold_roots = true};
+  const bool known =
+      map_.Covers(range) && std::ranges::all_of(map_.Overlapping(range), &Mapping::may_hold_roots);
+  return known || ranges_.PushBack({range, &kNew});
+}
+
+bool Roots::MayHoldAny(const Mapping& mapping) const {
+  if (!mapping.may_hold_roots)
+    return !std::ranges::all_of(RegisteredIn(mapping.range), &RootRegistry::Entry::excluded);
   bool any = false;
   ForEachUsed({mapping.range, &mapping}, [&](Range) { any = true; });
   return any;
@@ -129,12 +165,7 @@ bool Roots::MayHoldAny(const Mapping& mapping) const {
 bool Roots::Include(Range range) const {
   const auto overlaps = [&](Range other) { return other.Overlaps(range); };
   const PageHeap* traced_heap = registry_.traced_heap();
-  const RootRegistry::Entry* entry =
-      std::partition_point(registered_.begin(), registered_.end(),
-                           [&](const auto& each) { return each.range.end <= range.start; });
-  for (; entry != registered_.end() && overlaps(entry->range); ++entry) {
-    if (entry->excluded) return false;
-  }
+  if (std::ranges::any_of(RegisteredIn(range), &RootRegistry::Entry::excluded)) return false;
   return (traced_heap == nullptr || !overlaps(traced_heap->space.window())) &&
          !overlaps(SignalStack::AllMemory()) && std::ranges::none_of(own_stacks_, overlaps) &&
          std::ranges::none_of(world_.threads(), overlaps, &StoppedThread::own_stack) &&

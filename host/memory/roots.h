@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "allocator/page_heap.h"
 #include "base/doubt.h"
@@ -41,6 +42,10 @@ class Roots {
   Doubt Survey(const File& maps);
   // The same with the world running.
   Doubt Resurvey();
+  // In a stop: makes do with the last survey, since reading many mappings takes long. False if it
+  // has few, or if ranges are registered. Memory that it lacks must be passed to AddNewMemory.
+  bool TryToReuseSurvey();
+  bool has_many_mappings() const { return map_.end() - map_.begin() > 400; }
   void SkipDeadStacksInCycles(bool skips) { skips_dead_stacks_ = skips; }
 
   // Computes `ranges` from the last survey. They are exact only if the world is still stopped, or
@@ -48,6 +53,10 @@ class Roots {
   Doubt ListRanges(Purpose purpose);
 
   const Vector<RootRange>& ranges() const { return ranges_; }
+  // After ListRanges: visits the parts of the address space in which private memory is a root.
+  void ForEachGapBetweenHoles(RangeVisitor visit) const;
+  // Adds private memory from such a part to `ranges`, unless the survey has it already.
+  bool AddNewMemory(Range range);
   // The parts of stacks, below the stack pointer, that `ranges` leaves out as dead.
   const Vector<RootRange>& dead_stacks() const { return dead_stacks_; }
   const MemoryMap& map() const { return map_; }
@@ -62,6 +71,8 @@ class Roots {
 
  private:
   Doubt Read(const File& maps, bool stopped);
+  void ListOwnStacks();
+  std::span<const RootRegistry::Entry> RegisteredIn(Range range) const;
   void NoteDeadStack(const StoppedThread& thread);
   void AddWithoutHoles(Range range, const Mapping& mapping);
 

@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 
+#include "base/bits.h"
+
 namespace tidemark {
 namespace {
 
@@ -51,6 +53,12 @@ Doubt WriteTracker::Open() {
     return Doubt::kNoPagemapScan;
   }
   if (!HasPagemapFixes()) return Doubt::kKernelLosesWrites;
+  for (const int bits : {39, 42, 47, 48, 52, 56}) {
+    // x86-64 leaves out the last OS page.
+    for (const uintptr_t end : {BitAt(bits) - os::PageBytes(), BitAt(bits)}) {
+      if (pages_.Scan({end - os::PageBytes(), end}, {}, [](Range) {}) == 0) addresses_end_ = end;
+    }
+  }
   faults_ = std::move(faults);
   armed_any_ = false;
   return {};
@@ -96,6 +104,15 @@ Doubt WriteTracker::ListWritten(Range range, RangeVisitor visit) {
     const int error = pages_.Scan(step, {.written_only = true, .untouched_too = true}, visit);
     if (error == EPERM) visit(step);
     if (error != 0 && error != EPERM) return Doubt::kScanFailed;
+  }
+  return {};
+}
+
+Doubt WriteTracker::ListChanged(Range range, RangeVisitor visit) const {
+  range = range.Intersect({0, addresses_end_}).Outward(os::PageBytes());
+  for (const auto mappings : {OsPages::Query::kWrittenOfTracked, OsPages::Query::kUntracked}) {
+    if (pages_.Scan(range, {.file_backed = true, .mappings = mappings}, visit) != 0)
+      return Doubt::kScanFailed;
   }
   return {};
 }

@@ -32,12 +32,16 @@ class WriteTracker {
   // Like CollectWritten without arming. It is quicker, but may also visit untouched OS pages.
   Doubt ListWritten(Range range, RangeVisitor visit);
 
+  // Visits the private OS pages that are written or not tracked, in any number of mappings, and not
+  // in order. A mapping of the host's own userfaultfd can hide some: see ExpectHostRegistrations.
+  Doubt ListChanged(Range range, RangeVisitor visit) const;
   void Disarm(Range range);
 
   // A scan does not say whether a mapping is registered with our userfaultfd or the host's.
   // Checking costs a system call, so it is done only in stops, until EndFirstPass, and always once
   // this has been called.
   static void ExpectHostRegistrations() { host_registers_.set(true); }
+  static bool expects_host_registrations() { return host_registers_.get(); }
   void EndFirstPass() { armed_any_ = true; }
 
  private:
@@ -47,6 +51,7 @@ class WriteTracker {
 
   static inline constinit Relaxed<bool> host_registers_;
   bool armed_any_ = false;
+  uintptr_t addresses_end_ = 0;  // The kernel refuses a scan beyond it.
 
   const ProcFiles& proc_;
   OsPages pages_;

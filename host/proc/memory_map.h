@@ -45,6 +45,7 @@ class MemoryMap {
   bool Covers(Range range) const;
   bool ProtectsAnyOf(Range range) const;
   bool has_io_uring() const { return has_io_uring_; }
+  bool empty() const { return mappings_.empty(); }
   const Mapping* begin() const { return mappings_.begin(); }
   const Mapping* end() const { return mappings_.end(); }
 

@@ -24,6 +24,7 @@ struct ScanRegion {
 };
 constexpr unsigned long kPagemapScan = _IOWR('f', 16, ScanArguments);
 constexpr uint64_t kProtectMatching = 1, kCheckAsync = 2;
+constexpr uint64_t kIsTracked = 1;
 constexpr uint64_t kIsWritten = 1 << 1, kIsFile = 1 << 2, kIsPresent = 1 << 3, kIsSwapped = 1 << 4;
 
 constexpr uint64_t kIsZeroPage = 1 << 5, kIsHuge = 1 << 6;
@@ -85,10 +86,13 @@ int OsPages::Scan(Range range, Query query, RangeVisitor visit) const {
   arguments.regions = AddressOf(regions.data());
   arguments.region_capacity = regions.size();
   // OS pages that were only read must be armed too, or they would show as written for ever.
-  const bool without_zeros = !query.written_only && !query.arm;
-  arguments.inverted = (query.file_backed ? kIsFile : 0) | (without_zeros ? kIsZeroPage : 0);
+  const bool without_zeros =
+      !query.written_only && !query.arm && query.mappings != Query::kWrittenOfTracked;
+  arguments.inverted = (query.file_backed ? kIsFile : 0) | (without_zeros ? kIsZeroPage : 0) |
+                       (query.mappings == Query::kUntracked ? kIsTracked : 0);
   arguments.all_of = arguments.inverted | (query.written_only ? kIsWritten : 0) |
-                     (query.resident_only ? kIsPresent : 0) | (query.huge_only ? kIsHuge : 0);
+                     (query.resident_only ? kIsPresent : 0) | (query.huge_only ? kIsHuge : 0) |
+                     (query.mappings == Query::kWrittenOfTracked ? kIsTracked | kIsWritten : 0);
   // Arming untouched OS pages would make them look used.
   arguments.any_of = query.untouched_too ? 0 : kIsPresent | kIsSwapped;
   arguments.returned = query.untouched_too ? kIsWritten : 0;

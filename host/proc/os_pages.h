@@ -22,6 +22,8 @@ class OsPages {
     bool untouched_too = false;  // Allows the kernel's fast path for `written_only`.
     bool resident_only = false;
     bool huge_only = false;
+    // Unlike the rest, these two pass over the other mappings, and so suit a range with many.
+    enum Mappings : uint8_t { kAny, kWrittenOfTracked, kUntracked } mappings = kAny;
   };
 
   explicit OsPages(const ProcFiles& proc) : proc_(proc) {}

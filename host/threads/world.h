@@ -46,6 +46,8 @@ class World {
   // How many cores the host left idle at the last stop; at least one.
   size_t IdleCores() const { return cores_ - std::min(cores_ - 1, running_threads_); }
   bool HasIdleCore() const { return running_threads_ < cores_; }
+  // For work beside the host: the idle cores, and at least a quarter of all.
+  size_t CoresForCycles() const { return std::max(IdleCores(), cores_ / 4); }
   // Moves the calling thread off the cores that the host was using at the last stop.
   void LeaveBusyCores() const { os::LeaveCores(busy_cores_); }
 

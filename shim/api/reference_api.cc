@@ -34,7 +34,7 @@ int RegisterFinalizer(void* block, Finalizer run, void* data, FinalizerOrder ord
   const int error =
       needs_thread && !life_cycle.StartFinalizerThread()
           ? EAGAIN
-          : AllReferences().SetFinalizer(managed, AddressOf(block), {{run, data}, order});
+          : ExistingCollector()->SetFinalizer(managed, AddressOf(block), {{run, data}, order});
   Materialize(block);
   return Status(error);
 }

@@ -215,6 +215,8 @@ TIDEMARK_EXPORT void* GC_realloc(void* block, size_t bytes) {
   Collector& collector = client.Start();
   client.RunOrAnnounceFinalizers();
   const ManagedBlock old = BlockStartingAt(block, "GC_realloc");
+  // Reallocate would count the padding as part of a block that shrinks, and not clear it.
+  if (old.span->shape->zeroed && bytes < old.range().size()) static_cast<char*>(block)[bytes] = 0;
   Mutator* mutator = this_thread.ManagedMutator();
   void* moved = mutator != nullptr
                     ? collector.Reallocate(*mutator, old, old.range().size(), Padded(bytes))

@@ -102,7 +102,7 @@ void LibgcClient::StartOnce() {
   if (initial != 0) ExpandHeap(initial);
 }
 
-bool LibgcClient::HoldsCycles() const {
+bool LibgcClient::IsDisabled() {
   // Relaxed: Attend reads it again under the allocation lock.
   return std::atomic_ref(GC_dont_gc).load(std::memory_order_relaxed) != 0;
 }
@@ -120,7 +120,7 @@ void LibgcClient::Attend(bool asked, absl::FunctionRef<void()> wait) {
   if ((asked ? pthread_mutex_lock(&lock_) : pthread_mutex_trylock(&lock_)) != 0) return;
   const int host_errno = errno;
   const StopFunction stop = asked ? stop_function_ : default_stop_function;
-  if (!HoldsCycles() && (asked || is_only_explicit == 0) && (stop == nullptr || stop() == 0))
+  if (!IsDisabled() && (asked || is_only_explicit == 0) && (stop == nullptr || stop() == 0))
     Collection(wait);
   errno = host_errno;
   Unlock();
@@ -136,7 +136,14 @@ void LibgcClient::Collection(absl::FunctionRef<void()> wait) {
   if (on_start != nullptr) on_start();
   tell({kBeforeStop, kAfterStop, kMarkStart});
   reclaimed_before_.set(region()->reclaimed_bytes.get());
+  has_pushed_roots_.set(false);
   wait();
+  // A client may take a lock in the start callback, and release it in the hook.
+  if (on_start != nullptr && !has_pushed_roots_.get()) {
+    const Process& process = Runtime::Existing().service_thread.load()->process();
+    NamedPointers unused({}, process.roots, process.metadata);
+    PushOtherRoots(unused);
+  }
   ++GC_gc_no;
   allocated_before_.set(collector_->heap().allocated_bytes());
   tell({kMarkEnd, kBeforeResume, kAfterResume, kReclaimStart, kReclaimEnd, kEnd});
@@ -221,6 +228,11 @@ void LibgcClient::NameRoots(NamedPointers& pointers) {
     if (const ManagedBlock block = BlockAt(At(range.start)))
       pointers.AddWordsOf(range.Intersect(block.range()));
   }
+  PushOtherRoots(pointers);
+}
+
+void LibgcClient::PushOtherRoots(NamedPointers& pointers) {
+  has_pushed_roots_.set(true);
   named_ = &pointers;
   if (GC_push_other_roots != nullptr) GC_push_other_roots();
   named_ = nullptr;

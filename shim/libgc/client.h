@@ -25,7 +25,8 @@ using WarningHandler = void (*)(char* format, Word argument);
 
 // Plays libgc's part towards the program, and a Client's towards the collector. libgc collects on
 // a thread that allocates or asks, which holds the *allocation lock*. So the program is shown each
-// attended stop as one whole collection, and is not told of the marking that came before it.
+// attendance as one whole collection, even if its stop does not finish the marking. It is not told
+// of the marking that came before it.
 class LibgcClient final : public Client {
  public:
   // Holds the allocation lock for a scope.
@@ -85,9 +86,11 @@ class LibgcClient final : public Client {
  private:
   static void WarnOnStandardError(char* format, Word argument);
   void StartOnce();
+  static bool IsDisabled();
   void Collection(absl::FunctionRef<void()> wait);
+  void PushOtherRoots(NamedPointers& pointers);
 
-  bool HoldsCycles() const override;
+  bool IsDeclining() const override { return IsDisabled() || is_only_explicit != 0; }
   void Attend(bool asked, absl::FunctionRef<void()> wait) override;
   void NameRoots(NamedPointers& pointers) override;
   void NamePointersIn(ManagedBlock block, NamedPointers& pointers) override;
@@ -108,6 +111,7 @@ class LibgcClient final : public Client {
   Vector<Range>* roots_in_blocks_ = nullptr;
   size_t announced_heap_bytes_ = 0;
   Relaxed<Word> announced_collection_;
+  Relaxed<bool> has_pushed_roots_;  // The end of the attendant's wait orders it.
   Relaxed<uint64_t> allocated_before_, reclaimed_before_;
 };
 

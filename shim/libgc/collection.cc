@@ -52,7 +52,7 @@ TIDEMARK_EXPORT int GC_try_to_collect(StopFunction stop) { return client.Collect
 TIDEMARK_EXPORT void GC_gcollect_and_unmap() { client.Collect(nullptr); }
 
 TIDEMARK_EXPORT int GC_collect_a_little() {
-  client.Start().AttendIfWanted();
+  client.Start().OfferToAttend();
   client.RunOrAnnounceFinalizers();
   return 0;
 }

@@ -31,7 +31,8 @@ Result RegisterLink(void** link, const void* target, bool is_long) {
   const WeakSlots::Key key = KeyOf(link, is_long, "GC_general_register_disappearing_link");
   Collector& collector = client.Start();
   const bool exclude = Runtime::Existing().heap.SpanOf(link) != nullptr &&
-                       (*link == nullptr || GC_base(*link) == target);
+                       (*link == nullptr || GC_base(*link) == target) &&
+                       !Runtime::Existing().registry.HasLooseRootAt(key.slot);
   if (exclude) WatchFreesIn(Range::Sized(key.slot, kWordBytes));
   const int error = collector.weak_slots().Register(key, AddressOf(target), exclude);
   Materialize(const_cast<void*>(target));
@@ -53,11 +54,13 @@ int UnregisterLink(void** link, bool is_long) {
 
 void RegisterFinalizer(void* block, Finalizer run, void* data, Finalizer* old_run, void** old_data,
                        FinalizerOrder order) {
-  References& references = client.Start().references();
+  Collector& collector = client.Start();
   References::FinalizerCall old;
+  // Waits for a collection that is deciding which finalizers are due.
+  const LibgcClient::Locking locking(client);
   if (const ManagedBlock managed = client.BlockAt(block)) {
-    if (references.SetFinalizer(managed, AddressOf(block),
-                                {{run, data}, order, /*spares_due=*/true}, &old) != 0)
+    if (collector.SetFinalizer(managed, AddressOf(block), {{run, data}, order, /*spares_due=*/true},
+                               &old) != 0)
       return;
   }
   Materialize(block);

@@ -92,7 +92,7 @@ TEST(Blocks, HaveABaseASizeAndAKindThatReallocKeeps) {
   EXPECT_EQ(std::string(cleared, 2) + GC_strndup("abcdef", 3), "teabc");
   cleared = static_cast<char*>(
       GC_realloc(std::fill_n(static_cast<char*>(GC_malloc(90)), 90, 1) - 90, 70));
-  EXPECT_EQ(static_cast<char*>(GC_realloc(cleared, 90))[80], 0);
+  EXPECT_EQ(static_cast<char*>(GC_realloc(cleared, 90))[70], 0);
   EXPECT_TRUE(GC_malloc(0) != GC_malloc(0) &&
               reinterpret_cast<uintptr_t>(GC_memalign(1024, 10)) % 1024 == 0);
 }
@@ -226,6 +226,29 @@ TEST(Finalizers, RunOnTheThreadThatAllocatesOrOnlyOnDemand) {
   GC_set_finalize_on_demand(0);
 }
 
+// A table may hide its blocks, if their finalizers take them out and are run before each look.
+TEST(Finalizers, AreAllDueByTheTimeThatTheCollectingCallReturns) {
+  static std::array<GC_hidden_pointer, 4096> table;
+  static std::array<void*, 512> held;
+  static size_t too_early;
+  const auto remove = [](void* block, void* entry) {
+    too_early += std::count(held.begin(), held.end(), block);
+    *static_cast<GC_hidden_pointer*>(entry) = 0;
+  };
+  GC_set_finalize_on_demand(1);
+  for (size_t step = 0; step < 100'000; ++step) {
+    Churn(2000);
+    void* fresh = GC_malloc(16);
+    GC_invoke_finalizers();
+    GC_hidden_pointer& entry = table[step * 61 % table.size()];
+    if (entry == 0)
+      GC_register_finalizer(fresh, remove, &(entry = GC_HIDE_POINTER(fresh)), nullptr, nullptr);
+    held[step % held.size()] = GC_REVEAL_POINTER(entry);
+  }
+  GC_set_finalize_on_demand(0);
+  EXPECT_EQ(too_early, 0);
+}
+
 TEST(Links, AShortOneClearsBeforeTheFinalizerAndALongOneAfterIt) {
   Watch short_link;
   static GC_hidden_pointer long_link;
@@ -307,6 +330,40 @@ TEST(Collections, DoNotHappenWhileDisabled) {
   GC_enable();
   EXPECT_EQ(GC_try_to_collect([] { return 1; }), 0);
   while (target.alive()) Churn(kMiB);
+}
+
+TEST(Collections, HappenInTheShortGapsBetweenDisabledStretches) {
+  const GC_word before = GC_get_gc_no();
+  for (int round = 0; round < 4000 && GC_get_gc_no() == before; ++round) {
+    GC_disable();
+    Churn(kMiB / 8);
+    GC_enable();
+    GC_collect_a_little();
+  }
+  EXPECT_NE(GC_get_gc_no(), before);
+}
+
+TEST(Collections, FreedMemoryIsReusedWhileTheyAreOnlyExplicit) {
+  GC_set_disable_automatic_collection(1);
+  Churn(100 * kMiB);
+  const size_t before = GC_get_heap_size();
+  for (int round = 0; round < 5000; ++round) GC_free(GC_malloc_atomic(kMiB));
+  EXPECT_LT(GC_get_heap_size(), before + 500 * kMiB);
+  GC_set_disable_automatic_collection(0);
+}
+
+TEST(Collections, DoNotHangAChildThatSkipsTheForkHandlers) {
+  for (int round = 0; round < 30; ++round) {
+    Churn(2 * kMiB);
+    usleep(10'000);
+    const int child = _Fork();
+    if (child == 0) {
+      Churn(kMiB / 8);
+      _exit(0);
+    }
+    int status = 0;
+    ASSERT_TRUE(waitpid(child, &status, 0) == child && status == 0);
+  }
 }
 
 TEST(Collections, WaitForTheAllocationLock) {

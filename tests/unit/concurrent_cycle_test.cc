@@ -87,7 +87,7 @@ class ConcurrentCycleTest : public testing::Test {
     });
     ASSERT_FALSE(processor_.Process(marking_, WorkerPool::kMaxWorkers, stats_));
     processor_.Finish();
-    sweeper_.Sweep(cycle, MemoryMap(heap_.metadata()), nullptr, stats_);
+    sweeper_.Sweep(cycle, MemoryMap(heap_.metadata()), nullptr, WorkerPool::kMaxWorkers, stats_);
     heap_.EndCycle();
   }
 
@@ -106,7 +106,7 @@ class ConcurrentCycleTest : public testing::Test {
   IndirectMarking indirect_{heap_, all_roots_, references_.ephemerons(), weak_slots_};
   ReferenceProcessor processor_{references_, indirect_, proc_, workers_};
   WriteTracker tracker_{proc_};
-  Sweeper sweeper_{heap_, tracker_};
+  Sweeper sweeper_{heap_, tracker_, workers_};
   Stats stats_;
   std::array<std::atomic<const Node*>, 512> roots_{};
   std::array<std::mutex, kThreads> running_;
