@@ -89,10 +89,10 @@ int tidemark_collect(void);
 int tidemark_collect_young(void);
 
 /* All that is reachable now, or allocated later, stays until the release: pointers may be hidden.
- * Holds are
- * counted, for the whole process. Meanwhile the two functions above fail with EBUSY. */
+ * Holds are counted, for the whole process. Meanwhile the two functions above fail with EBUSY. */
 int tidemark_cycles_hold(void);
 int tidemark_cycles_release(void);
+
 /* Writes a report file, after a full cycle and, if leaks are on, a scan. */
 int tidemark_report_write(const char* path);
 
@@ -114,6 +114,7 @@ tidemark_ref* tidemark_ref_create_queued(void* block, tidemark_ref_kind kind,
 /* A weak reference to `key`, whose data is `value`. That is kept alive only while something other
  * than the value keeps the key, and reads as NULL once the reference is cleared. */
 tidemark_ref* tidemark_ref_create_ephemeron(void* key, void* value, tidemark_ref_queue* queue);
+
 /* NULL once cleared; always for a phantom. */
 void* tidemark_ref_get(tidemark_ref* ref);
 void* tidemark_ref_data(tidemark_ref* ref);
@@ -139,6 +140,7 @@ int tidemark_finalizer_register(void* block, void (*run)(void* block, void* data
  * one has run. If it leads back to itself through another block, it is never finalized. */
 int tidemark_finalizer_register_ordered(void* block, void (*run)(void* block, void* data),
                                         void* data);
+
 /* Runs the due finalizers of a TIDEMARK_REGION_MANUAL_FINALIZERS region. Returns how many. */
 long tidemark_finalizers_run(tidemark_region* region);
 

@@ -9,6 +9,7 @@ exports_files([
     "control",
     "deb.sh",
     "layout.sh",
+    "seccomp.json",
     "tidemark.3",
 ])
 
@@ -18,6 +19,7 @@ filegroup(
     srcs = [
         "TidemarkConfig.cmake",
         "TidemarkConfigVersion.cmake",
+        "seccomp.json",
         "tidemark.3",
         "tidemark.pc",
 "tidemark-gc.pc",

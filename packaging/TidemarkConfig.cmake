@@ -16,6 +16,7 @@ if(NOT TARGET Tidemark::tidemark)
   set_target_properties(Tidemark::gc PROPERTIES
     IMPORTED_LOCATION "${_tidemark_prefix}/@LIBDIR@/tidemark/libtidemark-gc.so"
     IMPORTED_SONAME libgc.so.1)
+
   add_executable(Tidemark::command IMPORTED)
   set_target_properties(Tidemark::command PROPERTIES
     IMPORTED_LOCATION "${_tidemark_prefix}/bin/tidemark")

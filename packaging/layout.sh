@@ -39,6 +39,7 @@ for part in "$@"; do
     *.cmake) fill "$part" "$libdir/cmake/Tidemark/$name" ;;
     *.[13]) fill "$part" "share/man/man${name##*.}/$name" ;;
     *.bash) copy "$part" share/bash-completion/completions/tidemark ;;
+    seccomp.json) copy "$part" "share/tidemark/$name" ;;
     LICENSE) copy "$part" share/doc/tidemark/copyright ;;
     *)
       echo "layout.sh: no place for $part" >&2

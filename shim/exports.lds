@@ -2,7 +2,8 @@
 {
   global:
     tidemark_*;
-    GC_*; /* Only in libtidemark-gc.so. */ __lsan_*;
+    __lsan_*;
+    GC_*; /* Only in libtidemark-gc.so. */
 
     malloc; free; calloc; realloc; reallocarray; cfree; free_sized; free_aligned_sized;
     memalign; aligned_alloc; posix_memalign; valloc; pvalloc; malloc_usable_size;

@@ -8,6 +8,8 @@
 #include "cli/error.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
+#include <filesystem>
+#include "base/doubt.h"
 
 namespace tidemark::cli {
 namespace {
@@ -34,6 +36,14 @@ std::string Installation() {
          Row("library", Printable(library));
 }
 
+std::string ContainerAdvice() {
+  const auto prefix = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  return absl::StrFormat(
+      "\nFor shorter pauses in a container, copy %s to its host,\n"
+      "and start it with --security-opt seccomp=seccomp.json. That profile allows userfaultfd.\n",
+      Printable(prefix / "share/tidemark/seccomp.json"));
+}
+
 int Examine(const Arguments& arguments) {
   if (!arguments.operands().empty()) arguments.RefuseOperands("expected no operands");
   const Obstacle no_proc = ProbeProcFiles();
@@ -52,6 +62,9 @@ int Examine(const Arguments& arguments) {
     absl::StrAppendFormat(&text, "\nManaged cycles use %s marking. Leak scans use %s marking.\n",
                           no_tracking ? without_tracking : "tracked", without_tracking);
     if (no_snapshot) text += "Stopped marking pauses the program until the whole heap is marked.\n";
+    if (no_tracking == Doubt(Doubt::kUserfaultfdDenied).why() ||
+        no_tracking == Doubt(Doubt::kNoUserfaultfd).why())
+      text += ContainerAdvice();
   }
   Print(text);
   return no_proc ? Error::kFailure : 0;

@@ -34,6 +34,7 @@ class DoctorTest(CommandTest):
         shown = doctor(*denying("userfaultfd", errno.EPERM))
         self.assertRegex(shown, "tracked +no +a security policy denies userfaultfd.*Docker")
         self.assertIn("Managed cycles use snapshot marking. Leak scans use snapshot", shown)
+        self.assertIn("share/tidemark/seccomp.json", shown)
 
     def test_on_an_older_kernel(self):
         self.need_tracking()

@@ -1,6 +1,7 @@
 load("//tests/support:python_test.bzl", "python_test")
 
 SHARED = [
+    "confine.py",
     "installation.py",
     "leak.c",
     "main.c",

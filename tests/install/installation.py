@@ -53,8 +53,8 @@ class Installation:
     def tidemark(self, *arguments):
         return self.call(self.prefix / "bin/tidemark", *arguments)
 
-    def pkg_config(self, *arguments):
-        return shlex.split(self.call("pkg-config", *arguments, "tidemark",
+    def pkg_config(self, *arguments, package="tidemark"):
+        return shlex.split(self.call("pkg-config", *arguments, package,
                                      PKG_CONFIG_LIBDIR=self.libdir / "pkgconfig"))
 
     def check_program(self, program, library_under):
@@ -104,6 +104,41 @@ class Installation:
 
         (project / "CMakeLists.txt").write_text(documented("find_package").replace("0.1", "0.99"))
         self.assertIn("compatible", self.call("cmake", "build", cwd=project, status=1))
+
+    def test_a_client_of_libgc(self):
+        source = '#include <gc.h>\nint main() { GC_INIT(); GC_gcollect(); }'
+        project = self.project({"main.c": source, "CMakeLists.txt": documented(
+            "find_package").replace("Tidemark::tidemark", "Tidemark::gc")})
+        self.call("cc", "main.c", "-o", "plain", "-lgc", cwd=project)
+        self.call("cc", "main.c", *self.pkg_config("--libs", package="tidemark-gc"), cwd=project)
+        self.call("cmake", "-Bbuild", f"-DCMAKE_PREFIX_PATH={self.prefix}", cwd=project)
+        self.call("cmake", "--build", "build", cwd=project)
+
+        def log(*command, **env):
+            return self.call("sh", "-c", '"$@" 2>&1', "-", *command, cwd=project,
+                             TIDEMARK_OPTIONS="log=1", **env)
+
+        for command in (["./a.out"], ["build/app"],
+                        [self.prefix / "bin/tidemark", "run", "--libgc", "--", "./plain"]):
+            self.assertIn("cycle 1", log(*command))
+        self.assertEqual(log("./plain", LD_LIBRARY_PATH=self.libdir), "")
+
+    def test_the_seccomp_profile_allows_tracking_and_no_more(self):
+        confined = ["python3", HERE / "confine.py", self.prefix / "share/tidemark/seccomp.json"]
+        doctor = self.tidemark("doctor")
+        self.assertEqual(self.call(*confined, self.prefix / "bin/tidemark", "doctor"), doctor)
+        project = self.project()
+        self.call("cc", "main.c", *self.pkg_config("--cflags", "--libs"),
+                  f"-Wl,-rpath,{self.libdir}", cwd=project)
+        way = re.search(r"Managed cycles use (\w+)", doctor)[1]
+        self.assertRegex(self.call(*confined, "sh", "-c", "./a.out 2>&1", cwd=project,
+                                   TIDEMARK_OPTIONS="log=1"), f"(?s)full, {way},.*\nreclaimed\n")
+        refused = ("import ctypes, seccomp\n"
+                   "libc = ctypes.CDLL(None, use_errno=True)\n"
+                   "for name in 'userfaultfd', 'unshare':\n"
+                   "    number = seccomp.resolve_syscall(seccomp.Arch.NATIVE, name)\n"
+                   "    print(libc.syscall(number, 0), ctypes.get_errno())")
+        self.assertEqual(self.call(*confined, "python3", "-c", refused), "-1 38\n" * 2)
 
     def test_versions_agree(self):
         [version] = self.pkg_config("--modversion")
