@@ -90,6 +90,29 @@ void AddressSpace::MoveAndRelease(Range from, uintptr_t to) {
   }
 }
 
+bool AddressSpace::Prefault() {
+  Locked purging(purge_lock_);
+  size_t granule = 0;
+  {
+    Locked locked(lock_);
+    granule = FindBit(0, granules_, [&](size_t word) {
+      lock_.AssertHeld();
+      return ~(used_.words()[word] | dirty_.words()[word]);
+    });
+    if (granule == granules_ || Map(granule, granule + 1) != os::MapResult::kMapped) return false;
+    used_.Set(granule);
+  }
+  const Range memory = MemoryOf(granule, granule + 1);
+  os::AdviseHugePages(memory, true);
+  for (uintptr_t at = memory.start; at < memory.end; at += os::PageBytes())
+    *At<volatile char>(at) = 0;
+  Locked locked(lock_);
+  used_.Clear(granule);
+  dirty_.Set(granule);
+  dirty_granules_.add(1);
+  return true;
+}
+
 // The system calls are slow, so `lock_` is not held for them.
 size_t AddressSpace::Purge(size_t bytes) {
   if (dirty_bytes() == 0) return 0;

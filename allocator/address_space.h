@@ -43,6 +43,10 @@ class AddressSpace {
   // Moves the contents of `from` to `to` without copying them, and releases `from`.
   void MoveAndRelease(Range from, uintptr_t to);
 
+  // Makes one clean granule resident, as a huge page, and so dirty. False if there is none to be
+  // had.
+  bool Prefault();
+
   // Returns dirty granules to the kernel, highest address first. The result is the bytes purged.
   size_t Purge(size_t bytes);
   void LetOthersGoFirst() const { lock_.LetOthersGoFirst(); }
@@ -84,7 +88,8 @@ class AddressSpace {
   void Unmap(size_t first, size_t end) TIDEMARK_REQUIRES(lock_);
   void MarkClean(size_t first, size_t end) TIDEMARK_REQUIRES(lock_);
 
-  // Held while granules that count as used are being purged, so that no fork or stop sees that.
+  // Held while granules that count as used are being purged or prefaulted, so that no fork or stop
+  // sees that.
   Lock purge_lock_;
   Lock lock_;
   const Range window_;

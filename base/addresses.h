@@ -57,6 +57,11 @@ struct Range {
   constexpr Range Intersect(Range other) const {
     return {std::max(start, other.start), std::min(end, other.end)};
   }
+  // The least range that contains both.
+  constexpr Range Hull(Range other) const {
+    if (empty() || other.empty()) return empty() ? other : *this;
+    return {std::min(start, other.start), std::max(end, other.end)};
+  }
   constexpr bool Overlaps(Range other) const { return !Intersect(other).empty(); }
   constexpr Range Outward(size_t alignment) const {
     return {AlignDown(start, alignment), AlignUp(end, alignment)};

@@ -124,6 +124,12 @@ cc_binary(
 )
 
 cc_binary(
+    name = "cliffs",
+    srcs = ["collector/cliffs.cc"],
+    deps = [":tidemark_heap"],
+)
+
+cc_binary(
     name = "live_scan",
     srcs = ["leaks/live_scan.cc"],
     deps = [
@@ -154,6 +160,7 @@ sh_test(
         "footprint",
         "collector",
 "clients",
+"cliffs",
 "young",
         "marking",
         "growth",
@@ -162,7 +169,8 @@ sh_test(
     data = glob(["runner/**/*.py"]) + MALLOC_PROGRAMS.keys() + [
         ":churn_boehm",
         ":churn_tidemark",
-        ":cycle_cost",
+        ":cliffs",
+":cycle_cost",
         ":libstall_probe.so",
 ":live_scan",
         ":marking_boehm",

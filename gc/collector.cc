@@ -129,6 +129,7 @@ void Collector::StartWorkers() {
 
 int64_t Collector::OnWake() {
   if (!heap_.has_regions() || thread_.has_tasks()) return kNever;
+  heap_.prefaulter().Refill();
   if (engine_.cycles.is_suspended()) return ContinueOrAbandon();
   abandon_at_.set(UINT64_MAX);
   // A client that declines most of the time may still have woken this thread in between.

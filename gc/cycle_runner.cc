@@ -39,7 +39,7 @@ void CycleRunner::Begin(const Request& request) {
 
 CycleRunner::Result CycleRunner::Run(bool is_attended) {
   progress_->is_attended = is_attended;
-  SnapshotMarking snapshot(process_, heap_, indirect_, verifier_);
+  SnapshotMarking snapshot(process_, heap_, indirect_, workers_, verifier_);
   Doubt doubt = Mark(snapshot);
   throttle_.EndHurry();
   if (doubt == Doubt::kNoSafepoint) {

@@ -7,10 +7,20 @@
 
 namespace tidemark {
 
-// Disarming blocks the host's mmap calls, so each system call covers only about this much.
+// Disarming blocks the host's mmap calls, so each system call covers at most this much.
 constexpr size_t kMaxDisarmedRun = 16 * kMiB;
-constexpr size_t kSpansDisarmedTogether = 1024;
 constexpr size_t kLiveBytesPerFallowByte = 8;
+
+namespace {
+
+[[gnu::always_inline]] inline void PrefetchRecords(const ManagedSpan& span) {
+  for (size_t at = 0; at < ManagedSpan::RecordBytes(span.words()); at += kCacheLineBytes)
+    __builtin_prefetch(At(AddressOf(&span) + at));
+  __builtin_prefetch(span.span);
+  __builtin_prefetch(&span.span->page);
+}
+
+}  // namespace
 
 void Sweeper::Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, size_t workers,
                     Stats& stats) {
@@ -32,13 +42,24 @@ void Sweeper::Sweep(Cycle cycle, const MemoryMap& map, SweepObserver* observer, 
 }
 
 void Sweeper::SweepShard(const Shard& shard, Cycle cycle, SweepObserver* observer, Stats& stats) {
-  Harvest harvest{ReclaimLog(heap_.metadata()), Vector<Range>(heap_.metadata())};
-  while (ManagedSpan* span = shard.condemned().first()) {
+  // In order of address, one system call disarms many spans, and threads refill them in that order.
+  struct Entry {
+    uintptr_t start;
+    ManagedSpan* span;
+  };
+  Vector<Entry> order(heap_.metadata());
+  shard.condemned().ForEach([&](ManagedSpan& span) { order.PushBack({span.grid.start, &span}); });
+  std::ranges::sort(order, {}, &Entry::start);
+
+  Harvest harvest{ReclaimLog(heap_.metadata())};
+  for (size_t i = 0;
+       ManagedSpan* span = i < order.size() ? order[i].span : shard.condemned().first(); ++i) {
+    if (i + 1 < order.size()) PrefetchRecords(*order[i + 1].span);
+    if (span->grid.start != harvest.reused.end || harvest.reused.end % kMaxDisarmedRun == 0)
+      Disarm(harvest);
     SweepSpan(*span, cycle, observer, harvest);
-    // The host is already allocating from them.
-    if (harvest.reused.size() == kSpansDisarmedTogether) Disarm(harvest.reused);
   }
-  Disarm(harvest.reused);
+  Disarm(harvest);
 
   Locked locked(lock_);
   harvest.log.Take([&](const ReclaimLog::Entry& entry) { log_.Add(entry); });
@@ -65,13 +86,6 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
   std::array<uint64_t, LiveMap::kWordsPerSegment> dead;
   size_t dead_blocks = 0, live_blocks = 0;
   uint64_t any_old = 0, any_young = 0;
-  if (const ManagedSpan* next = shard.condemned().Next(&span)) {
-    for (size_t at = 0; at < ManagedSpan::RecordBytes(span.words()); at += kCacheLineBytes) {
-      __builtin_prefetch(At(AddressOf(next) + at));
-    }
-  }
-  __builtin_prefetch(span.span);
-  __builtin_prefetch(&span.span->page);
   shard.lock().LetOthersGoFirst();
   Locked locked(shard.lock());
   const bool all_dead = span.live_map->live_bytes(cycle) == 0 && !(cycle.young && span.has_old);
@@ -109,8 +123,9 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
   const Shard::Fate fate = shard.TakeBackSwept(span, live_blocks, any_young != 0, fallow);
   if (fate == Shard::Fate::kReleasedWithPage) ++harvest.pages;
   // Under the lock, even a released span's record is still there.
-  if (fate != Shard::Fate::kKept && std::exchange(span.armed, false))
-    harvest.reused.PushBack(memory);
+  if (fate == Shard::Fate::kKept) return;
+  harvest.reused = harvest.reused.Hull(memory);
+  if (std::exchange(span.armed, false)) harvest.armed = harvest.armed.Hull(memory);
 }
 
 // Whether to leave a span's free blocks unused (*fallow*), which is allowed for up to 1/8 of the
@@ -143,15 +158,9 @@ void Sweeper::Unprotect(const ManagedSpan& span, std::span<const uint64_t> dead)
 }
 
 // Allocating from armed memory would take a fault on every card.
-void Sweeper::Disarm(Vector<Range>& reused) {
-  std::sort(reused.begin(), reused.end(), [](Range a, Range b) { return a.start < b.start; });
-  for (size_t i = 0; i < reused.size() && tracker_.is_open();) {
-    Range run = reused[i];
-    while (++i < reused.size() && reused[i].start == run.end && run.size() < kMaxDisarmedRun)
-      run.end = reused[i].end;
-    tracker_.Disarm(run);
-  }
-  reused.Clear();
+void Sweeper::Disarm(Harvest& harvest) {
+  if (!harvest.armed.empty() && tracker_.is_open()) tracker_.Disarm(harvest.armed);
+  harvest.reused = harvest.armed = {};
 }
 
 }  // namespace tidemark

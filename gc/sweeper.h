@@ -46,7 +46,9 @@ class Sweeper {
   // What sweeping one shard has found.
   struct Harvest {
     ReclaimLog log;
-    Vector<Range> reused;  // Armed memory that will be allocated from.
+    // Adjacent spans that will be allocated from, and the part from the first to the last armed
+    // one.
+    Range reused{}, armed{};
     size_t blocks = 0, bytes = 0, pages = 0;
   };
 
@@ -54,7 +56,7 @@ class Sweeper {
   void SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer, Harvest& harvest);
   bool LeavesFallow(const ManagedSpan& span, size_t live_blocks);
   void Unprotect(const ManagedSpan& span, std::span<const uint64_t> dead) const;
-  void Disarm(Vector<Range>& reused);
+  void Disarm(Harvest& harvest);
 
   ManagedHeap& heap_;
   WriteTracker& tracker_;

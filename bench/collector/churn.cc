@@ -27,6 +27,7 @@ namespace {
 struct Outcome {
   uint64_t checksum = 0;
   double stall_ms = 0;
+  double own_stall_ms = 0;
 };
 
 void TimeFullCycle(size_t thread_index, pthread_barrier_t& all_threads) {
@@ -45,10 +46,10 @@ Outcome RunThread(size_t index, size_t threads, pthread_barrier_t& all_threads) 
   StallMeter meter;
   LiveSet live_set(absl::GetFlag(FLAGS_live_mib) * kMiB / threads, index, meter);
   uint64_t checksum = live_set.Churn(absl::GetFlag(FLAGS_garbage_mib) * kMiB / threads);
-  const double stall_ms = meter.longest_ms();
+  const double stall_ms = meter.longest_ms(), own_stall_ms = meter.longest_own_ms();
   if (absl::GetFlag(FLAGS_time_full_cycle)) TimeFullCycle(index, all_threads);
   checksum += live_set.Sum();
-  return {checksum, stall_ms};
+  return {checksum, stall_ms, own_stall_ms};
 }
 
 void Run() {
@@ -71,9 +72,11 @@ void Run() {
   for (const Outcome& outcome : outcomes) {
     total.checksum += outcome.checksum;
     total.stall_ms = std::max(total.stall_ms, outcome.stall_ms);
+    total.own_stall_ms = std::max(total.own_stall_ms, outcome.own_stall_ms);
   }
   PrintChecksum(total.checksum);
   PrintMetric("stall_ms", total.stall_ms);
+  PrintMetric("own_stall_ms", total.own_stall_ms);
   PrintHeapMetrics();
 }
 

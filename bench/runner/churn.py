@@ -14,6 +14,7 @@ class Load:
     garbage_mib: int
     threads: int = 1
     graph: bool = False
+    scattered: bool = False
 
     def sized(self, settings: Settings) -> "Load":
         return replace(self, live_mib=self.live_mib and settings.mib(self.live_mib),
@@ -23,10 +24,11 @@ class Load:
         return settings.program(
             f"churn_{collector}", f"--live_mib={self.live_mib}",
             f"--garbage_mib={self.garbage_mib}", f"--threads={self.threads}",
-            f"--graph={self.graph}", *flags)
+            f"--graph={self.graph}", f"--scattered={self.scattered}", *flags)
 
     def __str__(self) -> str:
-        return (f"{'a graph' if self.graph else 'trees'}, {self.live_mib} MiB live, "
+        kind = "a graph" if self.graph else "small trees" if self.scattered else "trees"
+        return (f"{kind}, {self.live_mib} MiB live, "
                 f"{self.garbage_mib} MiB of garbage"
                 + (f", {self.threads} threads" if self.threads > 1 else ""))
 

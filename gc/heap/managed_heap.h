@@ -11,6 +11,7 @@
 #include "gc/heap/live_map.h"
 #include "gc/heap/managed_span.h"
 #include "gc/heap/mutator.h"
+#include "gc/heap/prefaulter.h"
 #include "gc/heap/region.h"
 #include "gc/heap/shape.h"
 
@@ -100,6 +101,7 @@ class ManagedHeap {
   void ResetAfterFork(const Mutator* survivor, const Region* entered);
 
   PageHeap& pages() { return pages_; }
+  Prefaulter& prefaulter() { return prefaulter_; }
   MetadataArena& metadata() { return pages_.metadata; }
 
   Range window() const { return pages_.space.window(); }
@@ -130,6 +132,7 @@ class ManagedHeap {
   alignas(kCacheLineBytes) Relaxed<size_t> used_;
   Relaxed<uint64_t> allocated_;
   Relaxed<size_t> owned_elsewhere_;
+  Prefaulter prefaulter_{pages_.space};
 };
 
 }  // namespace tidemark

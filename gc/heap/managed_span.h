@@ -108,7 +108,7 @@ struct alignas(kCacheLineBytes) ManagedSpan {
   // The shard's lock guards the rest.
   Relaxed<bool> owned;  // By a cursor, which sets `allocated` bits without the lock.
   bool has_young = true;
-  bool in_pool = false;
+  Relaxed<bool> in_pool;     // Read without the lock only as a hint.
   uint32_t epoch = 0;        // The shard's epoch when the span was last swept or handed out.
   uint32_t free_blocks = 0;  // Valid only while the span is not owned.
   const Shape* shape = nullptr;

@@ -80,6 +80,8 @@ bool Mutator::TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_
   if (span == nullptr) return false;
   const size_t block_bytes = span->grid.block_bytes;
   size_t blocks = span->free_blocks;
+  if (in_demand && blocks == span->grid.capacity && block_bytes <= Shard::kMaxDenseBlock)
+    heap_.prefaulter().NoteDemand(span->blocks_bytes);
   if (cursor_count_ > kManyCursors)
     blocks = std::min(
         blocks, DivideUp(std::max(kLeastQuotaBytes, kBytesForMany / cursor_count_), block_bytes));

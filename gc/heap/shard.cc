@@ -11,7 +11,6 @@ namespace {
 
 // A shard that has filled this many spans is busy enough to be given huge pages.
 constexpr size_t kBusySpans = 128;
-constexpr size_t kMaxDenseBlock = 32 * kKiB;
 // A larger block could hold a jmp_buf. glibc scrambles the pointers in one, and scanning by mask,
 // unlike WordFilter, does not unscramble them.
 constexpr size_t kMaxMaskedConservativeBlock = 192;
@@ -50,7 +49,7 @@ ManagedSpan* Shard::Acquire(const Shape& shape, size_t size_class, bool in_deman
 }
 
 void Shard::GiveBack(ManagedSpan& span) {
-  TIDEMARK_ASSERT(span.shard == this && span.owned.get() && !span.in_pool);
+  TIDEMARK_ASSERT(span.shard == this && span.owned.get() && !span.in_pool.get());
   span.owned.set(false);
   span.free_blocks = static_cast<uint32_t>(span.grid.capacity - span.CountAllocated());
   PoolIfRoomy(span);
@@ -104,7 +103,7 @@ Shard::Fate Shard::TakeBackSwept(ManagedSpan& span, size_t allocated_blocks, boo
   span.free_blocks = static_cast<uint32_t>(span.grid.capacity - allocated_blocks);
   (has_young ? young_ : old_).PushBack(&span);
   fallow ? Unpool(span) : PoolIfRoomy(span);
-  return span.in_pool ? Fate::kPooled : Fate::kKept;
+  return span.in_pool.get() ? Fate::kPooled : Fate::kKept;
 }
 
 void Shard::FreeSpareRecords() {
@@ -160,15 +159,17 @@ void Shard::MakeYoung(ManagedSpan& span) {
 }
 
 void Shard::PoolIfRoomy(ManagedSpan& span) {
-  if (span.in_pool || !span.span->has_class() || !span.IsRoomyWith(span.free_blocks)) return;
+  if (span.in_pool.get() || !span.span->has_class() || !span.IsRoomyWith(span.free_blocks)) return;
   Pool* pool = pools_.FindOrAdd(PoolKey(span));
   if (pool == nullptr) return;
   pool->PushBack(&span);
-  span.in_pool = true;
+  span.in_pool.set(true);
 }
 
 void Shard::Unpool(ManagedSpan& span) {
-  if (std::exchange(span.in_pool, false)) pools_.Find(PoolKey(span))->Remove(&span);
+  if (!span.in_pool.get()) return;
+  span.in_pool.set(false);
+  pools_.Find(PoolKey(span))->Remove(&span);
 }
 
 bool Shard::Release(ManagedSpan& span) {

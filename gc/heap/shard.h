@@ -22,6 +22,8 @@ class Region;
 // reclaim its unmarked blocks, and nothing is allocated from it until it has been swept.
 class Shard {
  public:
+  static constexpr size_t kMaxDenseBlock = 32 * kKiB;  // Larger ones may be left untouched.
+
   Shard(Region& region, PageHeap& pages)
       : arena_(pages), region_(region), pages_(pages), pools_(pages.metadata) {}
 

@@ -70,8 +70,11 @@ void SnapshotMarking::End(Doubt doubt) {
 }
 
 void SnapshotMarking::RunInSnapshot(Cycle cycle, Channel& channel) {
-  WorkerPool alone;
-  Marking marking(heap_, process_.malloc_heap, process_.proc, alone);
+  // Until the snapshot lets go of them, the host's first write splits a huge page and copies a
+  // part.
+  heap_.pages().space.Purge(SIZE_MAX);
+  workers_.RestartInSnapshot(process_.world.CoresForCycles());
+  Marking marking(heap_, process_.malloc_heap, process_.proc, workers_);
   WordMap<size_t> sent_counts(heap_.metadata());
   Vector<uintptr_t> more_blocks(heap_.metadata());
 

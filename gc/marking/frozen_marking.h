@@ -19,10 +19,11 @@ Doubt MarkFromAllRoots(Process& process, Marking& marking, IndirectMarking& indi
 class SnapshotMarking {
  public:
   SnapshotMarking(Process& process, ManagedHeap& heap, IndirectMarking& indirect,
-                  Verifier* verifier)
+                  WorkerPool& workers, Verifier* verifier)
       : process_(process),
         heap_(heap),
         indirect_(indirect),
+        workers_(workers),
         verifier_(verifier),
         snapshot_(process) {}
 
@@ -42,6 +43,7 @@ class SnapshotMarking {
   Process& process_;
   ManagedHeap& heap_;
   IndirectMarking& indirect_;
+  WorkerPool& workers_;
   Verifier* const verifier_;
   Snapshot snapshot_;
   size_t weakly_kept_bytes_ = 0;

@@ -7,6 +7,7 @@ namespace {
 // Drain first works alone for this long, which is about what waking another worker takes.
 constexpr int64_t kSoloTime = 100 * kMicrosecond;
 constexpr int64_t kSpinTime = 50 * kMicrosecond;
+constexpr int64_t kTimeBetweenRefills = kMillisecond;
 
 }  // namespace
 
@@ -30,11 +31,17 @@ Doubt Marking::Begin(Cycle cycle, Cards* cards, Verifier* verifier) {
   return {};
 }
 
-bool Marking::Drain(size_t workers, int64_t deadline) {
+bool Marking::Drain(size_t workers, int64_t deadline, bool prefaults) {
   first_marker().Publish();
-  Work(first_marker(), workers > 1 ? std::min(deadline, os::Now() + kSoloTime) : deadline);
+  Work(first_marker(), std::min(deadline, os::Now() + kSoloTime));
   if (!context_.stacks.done() && os::Now() < deadline) {
-    workers_.Run(workers, [&](size_t worker) { Work(*own_markers_[worker], deadline); });
+    workers_.Run(workers, [&](size_t worker) {
+      while (prefaults && worker == 0 && !context_.stacks.done()) {
+        Work(first_marker(), os::Now() + kTimeBetweenRefills);
+        if (!context_.stacks.done()) context_.heap.prefaulter().Refill();
+      }
+      Work(*own_markers_[worker], deadline);
+    });
   }
   return context_.stacks.done();
 }

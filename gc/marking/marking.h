@@ -25,7 +25,11 @@ class Marking {
   Marker& first_marker() { return *own_markers_[0]; }
 
   // Marks until no work is left. False if the deadline came first; the next call then goes on.
-  bool Drain(size_t workers, int64_t deadline = kNever);
+  bool Drain(size_t workers, int64_t deadline = kNever) {
+    return Drain(workers, deadline, /*prefaults=*/false);
+  }
+  // The same while the host runs. The service thread takes breaks to keep the Prefaulter going.
+  void DrainBesideHost(size_t workers) { Drain(workers, kNever, /*prefaults=*/true); }
   // Visits and forgets MarkContext::for_client, while no work is outstanding. False if it was
   // empty.
   bool TakeBlocksForClient(absl::FunctionRef<void(ManagedBlock)> visit);
@@ -43,6 +47,7 @@ class Marking {
   bool Help(int64_t deadline);
 
  private:
+  bool Drain(size_t workers, int64_t deadline, bool prefaults);
   void Work(Marker& marker, int64_t deadline);
 
   MarkContext context_;

@@ -79,7 +79,7 @@ Doubt TrackedMarking::Finish(const Settings& settings, Stats& stats) {
     throttle_.Hurry();
     {
       const Stopwatch stopwatch(stats.mark_time);
-      marking_.Drain(process_.world.CoresForCycles());
+      marking_.DrainBesideHost(process_.world.CoresForCycles());
     }
     if (++final_stops_ == kMaxStops) return Doubt::kNotConverging;
     if (Doubt doubt = Converge(settings, stats, kNever)) return doubt;
@@ -121,14 +121,16 @@ Doubt TrackedMarking::StopPromptly() {
     os::Sleep(kShortPass);
     if (Doubt doubt = process_.Stop()) return doubt;
   }
-  is_survey_stale_ = !needs_survey_ && !lifts_protection_ &&
+  // A client's weak slots are cleared before the survey can be checked, so it must gain much.
+  is_survey_stale_ = (!indirect_.has_client() || process_.roots.has_many_mappings()) &&
+                     !needs_survey_ && !lifts_protection_ &&
                      !WriteTracker::expects_host_registrations() &&
                      process_.roots.TryToReuseSurvey();
   return is_survey_stale_ ? Doubt() : process_.SurveyOrResume();
 }
 
-// The verifier and the sweep need to know the mappings. And one that the host has just begun to
-// track by itself may have hidden writes from the stop.
+// The verifier and the sweep need to know the mappings. And a new io_uring, or a mapping that the
+// host has just begun to track by itself, may have hidden writes from the stop.
 Doubt TrackedMarking::MakeUpForStaleSurvey(bool is_stopped) {
   if (!std::exchange(is_survey_stale_, false)) return {};
   if (Doubt doubt =
@@ -136,6 +138,7 @@ Doubt TrackedMarking::MakeUpForStaleSurvey(bool is_stopped) {
     return doubt;
   if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kCycle)) return doubt;
   if (Doubt doubt = written_.CheckOwners()) return doubt;
+  if (process_.roots.map().has_io_uring()) return Doubt::kPinnedPages;
   return WriteTracker::expects_host_registrations() ? Doubt::kScanFailed : Doubt();
 }
 
@@ -153,7 +156,7 @@ Doubt TrackedMarking::Pass(const Settings& settings, Stats& stats, int64_t& scan
     const Stopwatch stopwatch(scan_time);
     written_.HandPendingTo(marking_.first_marker());
     written_.HandUntrackedTo(marking_.first_marker());
-    marking_.Drain(process_.world.CoresForCycles());
+    marking_.DrainBesideHost(process_.world.CoresForCycles());
   }
   stats.mark_time += scan_time;
   const Stopwatch stopwatch(stats.references_time);

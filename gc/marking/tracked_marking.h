@@ -56,7 +56,7 @@ class TrackedMarking {
   Doubt Start(Cycle cycle, const Settings& settings, Stats& stats);
   // After Doubt::kNoSafepoint it may be called again, at any time.
   Doubt Finish(const Settings& settings, Stats& stats);
-  // Call before anything is reclaimed. With many mappings, the final stop does not read their list.
+  // Call before anything is reclaimed. The final stop may not have read the list of mappings.
   Doubt MakeUpForStaleSurvey(bool is_stopped = false);
 
  private:

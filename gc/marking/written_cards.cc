@@ -43,6 +43,12 @@ bool IsWorthArming(const ManagedSpan& span, Cycle cycle, WrittenCards::Arm arm) 
   return live || arm == WrittenCards::Arm::kEverything;
 }
 
+// Nothing will be allocated from such a span before the sweep. Arming it with its neighbours saves
+// system calls, keeps huge pages whole, and leaves less for the next pass and the stop to look at.
+bool IsFilled(const ManagedSpan& span) {
+  return !span.owned.get() && !span.in_pool.get() && span.grid.capacity > 1;
+}
+
 }  // namespace
 
 Doubt WrittenCards::Collect(Cycle cycle, Arm arm) {
@@ -124,26 +130,27 @@ Doubt WrittenCards::CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm
   }
   if (written_.lost_elements()) return Doubt::kOutOfMemory;
 
-  // One call arms a whole run: what lies between its written cards is armed already.
-  Range run;
+  // One call arms a whole run: what lies between its written cards is armed already. Beyond the
+  // part that is worth arming, it arms only whole huge pages.
+  Range run, worth;
   Doubt doubt;
   const auto arm_run = [&] {
-    if (!run.empty() && !doubt) {
-      doubt = tracker_.CollectWritten(run.Outward(os::PageBytes()), mapping.range,
-                                      /*file_backed=*/false, /*arm=*/true,
+    const Range armed = worth.Hull(run.Inward(kGranuleBytes)).Outward(os::PageBytes());
+    if (!armed.empty() && !doubt) {
+      doubt = tracker_.CollectWritten(armed, mapping.range, /*file_backed=*/false, /*arm=*/true,
                                       [&](Range written) { cards_.pending.Add(written); });
     }
-    run = {};
+    run = worth = {};
   };
   for (const Range written : written_) {
     SplitBySpan(heap_, written, [&](ManagedSpan* span, Range part) {
-      if (span == nullptr || !IsWorthArming(*span, cycle, arm)) {
-        arm_run();
-        if (span != nullptr) AddWritten(*span, part, cycle);
-        return;
-      }
-      if (part.start > run.end + kGranuleBytes) arm_run();
-      run = {run.empty() ? part.start : run.start, part.end};
+      const bool is_worth = span != nullptr && IsWorthArming(*span, cycle, arm);
+      const bool joins = is_worth || (span != nullptr && IsFilled(*span));
+      if (!joins || part.start > run.end + kGranuleBytes) arm_run();
+      if (span != nullptr && !is_worth) AddWritten(*span, part, cycle);
+      if (!joins) return;
+      run = run.Hull(part);
+      if (is_worth) worth = worth.Hull(part);
       span->armed = true;
     });
   }

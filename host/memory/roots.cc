@@ -45,7 +45,7 @@ Doubt Roots::Read(const File& maps, bool stopped) {
 }
 
 bool Roots::TryToReuseSurvey() {
-  if (!has_many_mappings() || !registry_.is_empty()) return false;
+  if (!registry_.is_empty()) return false;
   was_stopped_ = true;
   registered_.Clear();
   ListOwnStacks();
@@ -169,6 +169,7 @@ bool Roots::Include(Range range) const {
   return (traced_heap == nullptr || !overlaps(traced_heap->space.window())) &&
          !overlaps(SignalStack::AllMemory()) && std::ranges::none_of(own_stacks_, overlaps) &&
          std::ranges::none_of(world_.threads(), overlaps, &StoppedThread::own_stack) &&
+         map_.Covers(range) &&
          std::ranges::all_of(map_.Overlapping(range), &Mapping::may_hold_roots);
 }
 

@@ -42,8 +42,8 @@ class Roots {
   Doubt Survey(const File& maps);
   // The same with the world running.
   Doubt Resurvey();
-  // In a stop: makes do with the last survey, since reading many mappings takes long. False if it
-  // has few, or if ranges are registered. Memory that it lacks must be passed to AddNewMemory.
+  // In a stop: makes do with the last survey, since reading the mappings takes long. False if
+  // ranges are registered. Memory that it lacks must be passed to AddNewMemory.
   bool TryToReuseSurvey();
   bool has_many_mappings() const { return map_.end() - map_.begin() > 400; }
   void SkipDeadStacksInCycles(bool skips) { skips_dead_stacks_ = skips; }

@@ -22,6 +22,7 @@ class OwnThread {
   void Join();
   bool started() const { return started_; }
   int id() const { return thread_.id(); }
+  Range stack() const { return thread_.stack(); }
   // For a forked child, where these threads do not exist. Call it before reconstructing their
   // owners.
   static void ForgetAll();

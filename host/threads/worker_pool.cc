@@ -1,5 +1,7 @@
 #include "host/threads/worker_pool.h"
 
+#include <sched.h>
+
 #include "base/os.h"
 #include "base/relaxed.h"
 
@@ -11,6 +13,7 @@ void WorkerPool::Start(size_t cores) {
     Worker& worker = workers_[size_];
     worker.pool = this;
     worker.number = size_;
+    worker.thread_pointer.set(nullptr);
     worker.calls = 0;
     if (!worker.thread.Start(Serve, &worker)) return;
   }
@@ -23,6 +26,21 @@ void WorkerPool::Stop() {
     ++worker.calls;
     os::Wake(worker.calls);
     worker.thread.Join();
+  }
+}
+
+void WorkerPool::RestartInSnapshot(size_t workers) {
+  constexpr int kAsThread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                            CLONE_SYSVSEM | CLONE_SETTLS;
+  const auto serve = [](void* worker) { return Serve(worker), 0; };
+  const size_t wanted = std::min(workers, size_);
+  for (size_ = 1; size_ < wanted; ++size_) {
+    Worker& worker = workers_[size_];
+    worker.calls = 0;
+    if (worker.thread_pointer.get() == nullptr ||
+        clone(serve, At(AlignDown(worker.thread.stack().end, kCacheLineBytes)), kAsThread, &worker,
+              nullptr, worker.thread_pointer.get(), nullptr) < 0)
+      return;
   }
 }
 
@@ -48,6 +66,7 @@ void WorkerPool::ForEachIndex(size_t workers, size_t count,
 void WorkerPool::Serve(void* argument) {
   Worker& worker = *static_cast<Worker*>(argument);
   WorkerPool& pool = *worker.pool;
+  worker.thread_pointer.set(__builtin_thread_pointer());
   for (uint32_t seen = 0;;) {
     while (worker.calls == seen) os::Wait(worker.calls, seen);
     seen = worker.calls;

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "base/relaxed.h"
 #include "host/threads/own_thread.h"
 
 namespace tidemark {
@@ -21,6 +22,10 @@ class WorkerPool {
   // Starts one worker for each core, or as many as can be started.
   void Start(size_t cores);
   void Stop();
+  // A snapshot has only the calling thread, but also copies of the idle workers' stacks and
+  // thread-local storage. This runs new threads on those, until the pool has up to `workers`. glibc
+  // knows nothing of them: pthread_create could wait for a lock that a stopped thread holds.
+  void RestartInSnapshot(size_t workers);
   size_t size() const { return size_; }
 
   // Runs `job` on the calling thread and on up to `workers - 1` others, and waits for them. A
@@ -34,6 +39,8 @@ class WorkerPool {
     WorkerPool* pool;
     size_t number;
     OwnThread thread;
+    // Null until the worker is ready. Only a snapshot reads it, so there is no race.
+    Relaxed<void*> thread_pointer{};
     std::atomic<uint32_t> calls = 0;
   };
   static constexpr uint32_t kOpen = 1U << 31;

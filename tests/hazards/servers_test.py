@@ -64,7 +64,7 @@ class ServerTest(HazardTest):
             hides_pointers, lost, first_seen_bytes = site[3] & 2, site[5], site[12]
             # These two outlast a later scan that finds the block again.
             if first_seen_bytes or hides_pointers:
-                self.assertTrue(any(module.startswith(part) and size in (None, lost)
+                self.assertTrue(any(module.startswith(part) and size in (None, first_seen_bytes)
                                     for module in modules[:2] for part, size in true_leaks),
                                 (site, modules))
 

@@ -5,8 +5,8 @@ from typing import Callable
 
 from runner.report import Report
 from runner.settings import Settings
-from runner.suites import (clients, collector, footprint, growth, instructions, leaks, malloc,
-                           marking, young)
+from runner.suites import (clients, cliffs, collector, footprint, growth, instructions, leaks,
+                           malloc, marking, young)
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ SUITES = {
     "instructions": Suite(instructions.run, [*instructions.PATTERNS, "atomics"], rounds=1),
     "collector": Suite(collector.run, list(collector.LOADS), rounds=3),
     "clients": Suite(clients.run, clients.WORKLOADS, rounds=3),
+    "cliffs": Suite(cliffs.run, list(cliffs.CLIFFS), rounds=3),
     "young": Suite(young.run, young.WORKLOADS, rounds=3),
     "marking": Suite(marking.run, marking.WORKLOADS, rounds=2),
     "growth": Suite(growth.run, list(growth.LOADS), rounds=1),

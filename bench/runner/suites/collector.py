@@ -10,6 +10,7 @@ from runner.settings import Settings
 LOADS = {
     "trees_512m": Load(live_mib=512, garbage_mib=4096),
     "trees_1g": Load(live_mib=1024, garbage_mib=8192),
+    "scattered_1g": Load(live_mib=1024, garbage_mib=8192, scattered=True),
     "random_stores": Load(live_mib=256, garbage_mib=512, graph=True),
     "four_threads": Load(live_mib=512, garbage_mib=4096, threads=4),
     "garbage_only": Load(live_mib=0, garbage_mib=3072),
@@ -19,7 +20,7 @@ PRECISE = "Tidemark, precise"
 SNAPSHOT = "Tidemark, snapshot"
 
 COMPARED = {"time_s": "time, s", "peak_mib": "peak, MiB", "stall_ms": "longest stall, ms"}
-DETAILS = {"stolen_ms": "stolen, ms", "young_cycles": "young", "full_cycles": "full",
+DETAILS = {"own_stall_ms": "less stolen time", "young_cycles": "young", "full_cycles": "full",
            "cancelled_cycles": "cancelled", "pause_max_ms": "longest pause, ms"}
 
 
@@ -28,6 +29,7 @@ def _jobs(workload: str, load: Load, settings: Settings) -> dict[str, Command]:
     jobs["Tidemark"] = load.command(settings, "tidemark")
     if workload == "trees_1g":
         jobs[PRECISE] = load.command(settings, "tidemark", "--precise")
+    if workload in ("trees_1g", "scattered_1g"):
         jobs[SNAPSHOT] = jobs["Tidemark"].with_environment(TIDEMARK_OPTIONS="marking=snapshot")
     return jobs
 
@@ -37,16 +39,18 @@ def _judge_against_boehm(workload: str, results: Results, report: Report) -> Non
         report.at_most(f"{workload}: time of {contender} against Boehm",
                        results.ratio(contender, "Boehm", "time_s"), limit)
 
-    stall = results.ratio("Tidemark", "Boehm", "stall_ms")
+    stall = results.ratio("Tidemark", "Boehm", "own_stall_ms")
     if workload == "trees_512m":
-        report.under(f"{workload}: longest stall against Boehm", stall, 0.1)
-    elif workload == "trees_1g":
+        report.under(f"{workload}: longest stall against Boehm, less stolen time", stall, 0.1)
+    elif workload in ("trees_1g", "scattered_1g"):
         time_at_most("Tidemark", 0.5)
-        report.at_most(f"{workload}: longest stall against Boehm", stall, 0.01)
+        report.at_most(f"{workload}: longest stall against Boehm, less stolen time", stall, 0.01)
+        report.at_most(f"{workload}: longest pause, ms",
+                       results.figure("Tidemark", "pause_max_ms"), 1)
         report.at_most(f"{workload}: peak memory against Boehm",
                        results.ratio("Tidemark", "Boehm", "peak_mib"), 1)
-        time_at_most(PRECISE, 1)
-        time_at_most(SNAPSHOT, 1)
+        for contender in filter(results.__contains__, (PRECISE, SNAPSHOT)):
+            time_at_most(contender, 1)
     elif workload in ("random_stores", "four_threads"):
         time_at_most("Tidemark", 1)
 

@@ -17,7 +17,7 @@ LOADS = BY_SIZE | BY_THREADS
 
 COLUMNS = {"time_s": "time, s", "peak_mib": "peak, MiB", "metadata_mib": "metadata, MiB",
            "full_cycle_ms": "a full cycle, ms", "pause_max_ms": "longest pause, ms",
-           "stall_ms": "longest stall, ms", "stolen_ms": "stolen, ms"}
+           "stall_ms": "longest stall, ms", "own_stall_ms": "less stolen time"}
 GROWING = ["metadata_mib", "full_cycle_ms", "pause_max_ms"]
 PLOTTED = ["full_cycle_ms", "pause_max_ms", "stall_ms"]
 
@@ -50,6 +50,10 @@ def run(settings: Settings, report: Report) -> None:
                  ["load", *COLUMNS.values(), "stall with no collector, ms"], rows)
     report.charts.append(Chart("growth", "Growth with live bytes and threads", "ms", times,
                                logarithmic=True))
+    for workload, limit in {"live_1g": 1, "live_8g": 2}.items():
+        if workload in report.results:
+            report.at_most(f"{workload}: longest pause, ms",
+                           report.results[workload].figure("Tidemark", "pause_max_ms"), limit)
     _judge("live_1g", "live_8g", LOADS["live_8g"].live_mib / LOADS["live_1g"].live_mib, report)
     _judge("threads_8", "threads_256", LOADS["threads_256"].threads / LOADS["threads_8"].threads,
            report)
