@@ -222,6 +222,7 @@ Doubt Collector::ContinueCycle() {
                        .duration = duration,
                        .live_bytes = cycle.live_bytes + heap_.owned_elsewhere(),
                        .reclaimed_bytes = cycle.reclaimed_bytes + cycle.disowned_bytes,
+                       .finalizing_bytes = cycle.finalizing_bytes,
                        .root_bytes = result.root_bytes,
                        .ceiling_bytes = Ceiling(/*reread_limit=*/cycle.young_cycles == 0)},
                       PacerState());
@@ -256,9 +257,11 @@ size_t Collector::Ceiling(bool reread_limit) {
 void Collector::FollowPlan() {
   const Pacer& pacer = engine_.pacer;
   trigger_bytes_.set(test_hooks.unpaced ? SIZE_MAX : pacer.trigger_bytes());
-  malloc_trigger_bytes_.set(test_hooks.unpaced ? SIZE_MAX : pacer.malloc_trigger_bytes());
+  least_malloc_bytes_.set(pacer.quiet_malloc_bytes().start);
+  most_malloc_bytes_.set(test_hooks.unpaced ? SIZE_MAX : pacer.quiet_malloc_bytes().end);
   engine_.throttle.SetAssistBytes(test_hooks.unpaced ? SIZE_MAX : pacer.assist_bytes());
   heap_.Trim(pacer.reused_bytes());
+  heap_.prefaulter().Expect(pacer.expected_bytes());
 }
 
 }  // namespace tidemark

@@ -78,7 +78,9 @@ int Collector::SetFinalizer(ManagedBlock block, uintptr_t address,
   const int error = references_.SetFinalizer(block, address, request, replaced);
   if (error != 0 || request.call.run == nullptr) return error;
   if (!has_finalizers_.get()) has_finalizers_.set(true);
-  if (MallocBytes() >= malloc_trigger_bytes_.get() && !IsPutOff()) WakeOnce();
+  if (!Range{least_malloc_bytes_.get(), most_malloc_bytes_.get()}.Contains(MallocBytes()) &&
+      !IsPutOff())
+    WakeOnce();
   references_.finalizers().WaitIfBehind();
   return 0;
 }

@@ -97,8 +97,9 @@ Doubt CycleRunner::Mark(SnapshotMarking& snapshot) {
                               .may_stop = [&] { return ReachSafepoint(); }});
 }
 
-// A new number makes the marks of an earlier attempt stale.
+// An earlier attempt may have condemned spans. A new number makes its marks stale.
 Doubt CycleRunner::StartOver() {
+  sweeper_.KeepAll();
   cycle_ = heap_.BeginCycle(/*young=*/false);
   return marking_.Begin(cycle_, nullptr, nullptr);
 }
@@ -156,7 +157,7 @@ Doubt CycleRunner::MarkStopped(size_t most_bytes) {
 // Fixes which blocks this cycle may reclaim, in the stop that ends marking or takes the snapshot.
 // Blocks allocated later are safe, and no reference can revive a block that is found dead.
 void CycleRunner::Condemn() {
-  heap_.Condemn(cycle_);
+  heap_.Condemn(cycle_, progress_->stats.way == MarkingWay::kSnapshot);
   references_.CloseGate(cycle_, progress_->stats.way);
 }
 

@@ -37,8 +37,9 @@ Pacer::Decision Pacer::Decide(const State& state) {
   allocated_at_decision_ = state.allocated_bytes;
   idle_ = false;
   const bool young = next_is_young_ && state.young_possible && !memory_is_short_;
-  if (state.malloc_bytes >= malloc_trigger_bytes()) return {"malloc"};
-  if (state.used_bytes >= trigger_bytes() && is_small()) return {.rule = "small", .is_small = true};
+  if (state.malloc_bytes >= quiet_malloc_bytes().end) return {"malloc"};
+  if (state.used_bytes >= trigger_bytes() && is_small())
+    return {.rule = "small", .is_small = full_duration_ != 0};  // The first cycle finds out.
   if (state.used_bytes >= trigger_bytes()) {
     return {memory_is_short_ ? "memory" : young ? "allocation" : "growth", young, memory_is_short_};
   }
@@ -92,7 +93,8 @@ void Pacer::Learn(const Outcome& outcome, const State& state) {
   const size_t before = std::exchange(live_bytes_, outcome.live_bytes);
   const size_t at_stop = outcome.live_bytes + outcome.reclaimed_bytes;
   const size_t added = at_stop - std::min(at_stop, before);
-  survival_ = Ratio(outcome.live_bytes - std::min(outcome.live_bytes, before), added);
+  survival_ = Ratio(
+      outcome.live_bytes - std::min(outcome.live_bytes, before + outcome.finalizing_bytes), added);
   const double rate = static_cast<double>(added) / Seconds(std::max(interval, kMillisecond));
   bytes_per_second_ = std::max(rate, (rate + bytes_per_second_) / 2);
   if (outcome.young) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "allocator/geometry.h"
+#include "base/addresses.h"
 #include "base/os.h"
 
 namespace tidemark {
@@ -52,7 +53,8 @@ class Pacer {
     int64_t duration = 0;
     size_t live_bytes = 0;
     size_t reclaimed_bytes = 0;
-    size_t root_bytes = 0;            // Unmanaged memory that the cycle scanned.
+    size_t finalizing_bytes = 0;  // The part of `live_bytes` that only newly due finalizers keep.
+    size_t root_bytes = 0;        // Unmanaged memory that the cycle scanned.
     size_t ceiling_bytes = SIZE_MAX;  // What the memory limit leaves for the heap.
   };
 
@@ -71,15 +73,23 @@ class Pacer {
   size_t assist_bytes() const {
     return std::max(is_small() ? live_bytes_ + 3 * kSmallNursery / 2 : assist_bytes_, least_bytes_);
   }
-  // Decide also has something to say when State::malloc_bytes reaches this.
-  size_t malloc_trigger_bytes() const {
-    return least_malloc_bytes_ + std::max(kMinHeadroom, (least_malloc_bytes_ + live_bytes_) / 2);
+  // Decide also has something to say when State::malloc_bytes leaves this range: it has grown
+  // enough for a cycle, or finalizers have lowered the level that growth is measured from.
+  Range quiet_malloc_bytes() const {
+    return {least_malloc_bytes_ - least_malloc_bytes_ / 8,
+            least_malloc_bytes_ + std::max(kMinHeadroom, (least_malloc_bytes_ + live_bytes_) / 2)};
   }
+
   // How much free memory to keep resident, because it is about to be used again.
   size_t reused_bytes() const {
     return dormant_ || idle_
                ? 0
                : std::max(reused_bytes_, least_bytes_ - std::min(least_bytes_, live_bytes_));
+  }
+  // The size that the heap will reach before the next cycle ends, if the host goes on as it has.
+  size_t expected_bytes() const {
+    return std::max(trigger_bytes(),
+                    expects_survivors() ? goal_bytes_ : live_bytes_ + reused_bytes() / 4 * 3);
   }
   bool expects_survivors() const { return survival_ > kMaxYoungSurvival; }
 

@@ -76,7 +76,7 @@ void Sweeper::KeepAll() {
   heap_.ForEachShard([&](Shard& shard) {
     while (ManagedSpan* span = shard.condemned().first()) {
       Locked locked(shard.lock());
-      shard.TakeBackSwept(*span, span->CountAllocated(), /*has_young=*/true);
+      shard.TakeBackUnswept(*span);
     }
   });
 }
@@ -88,14 +88,17 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
   uint64_t any_old = 0, any_young = 0;
   shard.lock().LetOthersGoFirst();
   Locked locked(shard.lock());
-  const bool all_dead = span.live_map->live_bytes(cycle) == 0 && !(cycle.young && span.has_old);
+  if (span.owned.get()) return shard.TakeBackUnswept(span);
+  const bool all_dead = span.live_map->live_bytes(cycle) == 0 && !(cycle.young && span.has_old) &&
+                        !span.is_refilled.get();
   for (size_t word = 0; word < span.words(); ++word) {
     BlockBits& bits = span.bits()[word];
     const uint64_t live = all_dead ? 0 : span.LiveBits(cycle, word);
     const uint64_t old = live & bits.survived.get();
     dead[word] = bits.allocated & ~live;
     bits.old.set(old);
-    bits.survived.set(live);
+    // No marker has seen a refilled span's new blocks, so they do not age.
+    bits.survived.set(span.is_refilled.get() ? old : live);
     // Relaxed: the shard's lock keeps the span's next owner from racing with this store.
     bits.allocated.store(live, std::memory_order_relaxed);
     dead_blocks += std::popcount(dead[word]);

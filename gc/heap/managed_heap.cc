@@ -128,21 +128,22 @@ void ManagedHeap::EndCycle() {
   RecycleEmptyRegions();
 }
 
-void ManagedHeap::Condemn(Cycle cycle) {
+void ManagedHeap::Condemn(Cycle cycle, bool for_snapshot) {
   Locked locked(lock_);
   mutators_.ForEach([](Mutator& mutator) { mutator.RetireCursors(); });
   ForEachRegion([&](Region& region) {
     region.kept_bytes = region.used_bytes();
     region.ForEachShard([&](Shard& shard) {
       Locked shard_locked(shard.lock());
-      shard.Condemn(cycle.young);
+      shard.Condemn(cycle.young, /*may_refill=*/for_snapshot);
     });
   });
 }
 
 size_t ManagedHeap::MarkedBytes(Cycle cycle) const {
   size_t bytes = 0;
-  ForEachShard([&](const Shard& shard) {
+  ForEachShard([&](Shard& shard) {
+    Locked locked(shard.lock());
     shard.arena().ForEachPage([&](const Page& page) {
       if (page.extension != nullptr)
         bytes += static_cast<const LiveMap*>(page.extension)->live_bytes(cycle);

@@ -73,9 +73,9 @@ class ManagedHeap {
   Cycle BeginCycle(bool young);
   void EndCycle();
   // In a stop: fixes the set of blocks that the cycle may reclaim.
-  void Condemn(Cycle cycle);
+  void Condemn(Cycle cycle, bool for_snapshot = false);
 
-  // In a stop or a snapshot, while no marker is at work.
+  // No marker may be at work.
   size_t MarkedBytes(Cycle cycle) const;
   // See PageHeap::holds_spans. Spans that empty meanwhile wait for the next sweep.
   void HoldSpans(bool hold) {

@@ -1,9 +1,11 @@
 #ifndef TIDEMARK_GC_HEAP_MANAGED_SPAN_H_
 #define TIDEMARK_GC_HEAP_MANAGED_SPAN_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "allocator/page.h"
 #include "allocator/span.h"
@@ -74,11 +76,20 @@ struct alignas(kCacheLineBytes) ManagedSpan {
     return count;
   }
 
+  bool HasOnlySurvivors() const {
+    return std::ranges::all_of(std::span(bits(), words()), [](const BlockBits& each) {
+      return each.allocated == each.survived.get();
+    });
+  }
+
   // The blocks of one word that `cycle` has so far found or taken to be live.
   uint64_t LiveBits(Cycle cycle, size_t word) const {
     const LiveMap::Word* marks = live_map->MarksIfAny(cycle, first_segment);
     const uint64_t marked = marks != nullptr ? marks[word].get() : 0;
-    return (marked | (cycle.young ? bits()[word].old.get() : 0)) & bits()[word].allocated;
+    const uint64_t assumed = cycle.young         ? bits()[word].old.get()
+                             : is_refilled.get() ? ~bits()[word].survived.get()
+                                                 : 0;
+    return (marked | assumed) & bits()[word].allocated;
   }
   bool IsLive(Cycle cycle, size_t index) const {
     return (LiveBits(cycle, index / kWordBits) & BitAt(index)) != 0;
@@ -108,6 +119,10 @@ struct alignas(kCacheLineBytes) ManagedSpan {
   // The shard's lock guards the rest.
   Relaxed<bool> owned;  // By a cursor, which sets `allocated` bits without the lock.
   bool has_young = true;
+  // It has been allocated from while condemned, when all its blocks were survivors. So those that
+  // are not are new, and live. A reader without the lock has learnt of the block after this was
+  // set.
+  Relaxed<bool> is_refilled;
   Relaxed<bool> in_pool;     // Read without the lock only as a hint.
   uint32_t epoch = 0;        // The shard's epoch when the span was last swept or handed out.
   uint32_t free_blocks = 0;  // Valid only while the span is not owned.

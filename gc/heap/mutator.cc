@@ -96,13 +96,21 @@ bool Mutator::TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_
 }
 
 bool Mutator::TakeRun(Cursor& cursor) {
-  if (cursor.quota == 0) return false;
+  if (cursor.span == nullptr) return false;
   const ManagedSpan& span = *cursor.span;
   BlockBits* bits = span.bits();
   const size_t capacity = span.grid.capacity;
   const size_t first =
       FindBit(cursor.search_from, capacity, [&](size_t word) { return ~bits[word].allocated; });
   if (first == capacity) return false;
+  if (cursor.quota == 0) {
+    // No more than the cursor has passed already, so that quotas stay in proportion to use.
+    const size_t granted = heap_.Reserve(span.shard->region(), cursor.block_bytes,
+                                         std::min(first, capacity - first) * cursor.block_bytes);
+    if (granted == 0) return false;
+    unpaced_bytes_ += granted;
+    cursor.quota = granted / cursor.block_bytes;
+  }
   const size_t most =
       std::min(cursor.quota, span.grid.IndexOf(span.grid.start + kRunBytes - 1) + 1);
   const size_t end = FindBit(first, std::min(capacity, first + most),

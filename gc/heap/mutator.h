@@ -63,7 +63,8 @@ class Mutator {
   // The fast path looks in one slot. The size classes of one region and shape never collide. Other
   // regions and shapes may, and then move the cursor that was there to `displaced_`.
   static constexpr size_t kSlots = Shape::kSpreads;
-  // A thread with many cursors takes few blocks for each, or their quotas alone would start cycles.
+  // A thread with many cursors takes few blocks for each at first, or their quotas alone would
+  // start cycles.
   static constexpr size_t kManyCursors = 48, kBytesForMany = kMiB, kLeastQuotaBytes = kKiB;
 
   static size_t SlotFor(const Region& region, const Shape& shape, size_t size_class) {
@@ -91,7 +92,7 @@ class Mutator {
   void* AllocateBig(Region& region, const Shape& shape, size_t bytes, size_t alignment);
   bool TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_t size_class,
                 bool in_demand);
-  static bool TakeRun(Cursor& cursor);
+  bool TakeRun(Cursor& cursor);
   void Retire(Cursor& cursor);
   void Exchange(Cursor& cursor, uint64_t key);
   template <typename Visit>

@@ -9,8 +9,10 @@ namespace tidemark {
 
 namespace {
 
-// A shard that has filled this many spans is busy enough to be given huge pages.
+// A shard that has filled this many spans is busy enough to be given huge pages, unless the heap is
+// small.
 constexpr size_t kBusySpans = 128;
+constexpr size_t kLeastDenseHeapBytes = 10 * kMiB;
 // A larger block could hold a jmp_buf. glibc scrambles the pointers in one, and scanning by mask,
 // unlike WordFilter, does not unscramble them.
 constexpr size_t kMaxMaskedConservativeBlock = 192;
@@ -27,25 +29,39 @@ ManagedSpan::Scan ChooseScan(const Shape& shape, size_t block_bytes) {
 }  // namespace
 
 ManagedSpan* Shard::Acquire(const Shape& shape, size_t size_class, bool in_demand, bool& zeroed) {
+  const Backing backing = in_demand && ++spans_filled_ > kBusySpans &&
+                                  kSizeClasses[size_class].block_bytes <= kMaxDenseBlock &&
+                                  pages_.space.used_bytes() >= kLeastDenseHeapBytes
+                              ? Backing::kDense
+                              : Backing::kSparse;
   ManagedSpan* span = nullptr;
-  Pool* pool = pools_.Find(shape.key + size_class);
-  while (span == nullptr && pool != nullptr && !pool->empty()) {
+  for (Pool* pool = pools_.Find(shape.key + size_class);
+       span == nullptr && pool != nullptr && !pool->empty();) {
     ManagedSpan& first = *pool->first();
+    // A snapshot shares a condemned span's memory, so an empty span is cheaper to write to.
+    if (IsCondemned(first) && pages_.space.dirty_bytes() != 0) break;
     Unpool(first);
-    if (!IsCondemned(first)) span = &first;
+    if (!IsCondemned(first)) {
+      MakeYoung(*(span = &first));
+    } else if (MayRefill(first)) {
+      (span = &first)->is_refilled.set(true);
+    }
   }
-  if (span != nullptr) {
-    zeroed = false;
-    MakeYoung(*span);
-  } else {
-    const bool dense = in_demand && ++spans_filled_ > kBusySpans &&
-                       kSizeClasses[size_class].block_bytes <= kMaxDenseBlock;
-    span = Adopt(arena_.NewSpan(size_class, dense ? Backing::kDense : Backing::kSparse), shape);
-    if (span == nullptr) return nullptr;
+  zeroed = false;
+  if (span == nullptr) {
+    if ((span = Adopt(arena_.NewSpan(size_class, backing), shape)) == nullptr) return nullptr;
     zeroed = span->span->zeroed;
   }
   span->owned.set(true);
   return span;
+}
+
+// A snapshot's spans stay condemned for all of its marking. If only fresh memory were used
+// meanwhile, each cycle would leave more spans with a few survivors in them. The sweep passes over
+// a span that a cursor owns, and a client must not be asked about the dead blocks that this leaves.
+bool Shard::MayRefill(const ManagedSpan& span) const {
+  return !young_only_ && !span.is_traced_by_client &&
+         (span.is_refilled.get() || span.HasOnlySurvivors());
 }
 
 void Shard::GiveBack(ManagedSpan& span) {
@@ -86,7 +102,9 @@ void Shard::Free(ManagedBlock block, bool in_cycle) {
   PoolIfRoomy(span);
 }
 
-void Shard::Condemn(bool young_only) {
+void Shard::Condemn(bool young_only, bool may_refill) {
+  TIDEMARK_ASSERT(condemned_.empty());
+  may_refill_ = may_refill;
   ++epoch_;
   young_only_ = young_only;
   young_.MoveAllTo(condemned_);
@@ -97,6 +115,7 @@ Shard::Fate Shard::TakeBackSwept(ManagedSpan& span, size_t allocated_blocks, boo
                                  bool fallow) {
   TIDEMARK_ASSERT(!span.owned.get() && allocated_blocks == span.CountAllocated());
   condemned_.Remove(&span);
+  span.is_refilled.set(false);
   if (allocated_blocks == 0) return Release(span) ? Fate::kReleasedWithPage : Fate::kReleased;
   span.epoch = epoch_;
   span.has_young = has_young;
@@ -104,6 +123,18 @@ Shard::Fate Shard::TakeBackSwept(ManagedSpan& span, size_t allocated_blocks, boo
   (has_young ? young_ : old_).PushBack(&span);
   fallow ? Unpool(span) : PoolIfRoomy(span);
   return span.in_pool.get() ? Fate::kPooled : Fate::kKept;
+}
+
+void Shard::TakeBackUnswept(ManagedSpan& span) {
+  if (!span.owned.get()) {
+    TakeBackSwept(span, span.CountAllocated(), /*has_young=*/true);
+    return;
+  }
+  condemned_.Remove(&span);
+  span.is_refilled.set(false);
+  span.epoch = epoch_;
+  span.has_young = true;
+  young_.PushBack(&span);
 }
 
 void Shard::FreeSpareRecords() {

@@ -19,7 +19,7 @@ class Region;
 // shards, so that they seldom contend.
 //
 // A span is young (it may hold blocks that are not old), old, or condemned: the current cycle may
-// reclaim its unmarked blocks, and nothing is allocated from it until it has been swept.
+// reclaim its unmarked blocks, and it is allocated from only if its new blocks can be told apart.
 class Shard {
  public:
   static constexpr size_t kMaxDenseBlock = 32 * kKiB;  // Larger ones may be left untouched.
@@ -45,8 +45,8 @@ class Shard {
   // While a cycle runs, no span may be released: markers read their records without the lock.
   void Free(ManagedBlock block, bool in_cycle) TIDEMARK_REQUIRES(lock());
 
-  // Call in a stop, after all cursors have been retired.
-  void Condemn(bool young_only) TIDEMARK_REQUIRES(lock());
+  // Call in a stop, after all cursors have been retired. See MayRefill.
+  void Condemn(bool young_only, bool may_refill) TIDEMARK_REQUIRES(lock());
   bool IsCondemned(const ManagedSpan& span) const {
     return span.epoch != epoch_ && (span.has_young || !young_only_);
   }
@@ -58,6 +58,8 @@ class Shard {
   // empty until it is swept again or a block in it is freed.
   Fate TakeBackSwept(ManagedSpan& span, size_t allocated_blocks, bool has_young,
                      bool fallow = false) TIDEMARK_REQUIRES(lock());
+
+  void TakeBackUnswept(ManagedSpan& span) TIDEMARK_REQUIRES(lock());
 
   // The caller must hold the lock, except in a stop or a snapshot.
   template <typename Visit>
@@ -81,6 +83,7 @@ class Shard {
   }
 
   ManagedSpan* Adopt(Span* span, const Shape& shape) TIDEMARK_REQUIRES(lock());
+  bool MayRefill(const ManagedSpan& span) const;
   void MakeYoung(ManagedSpan& span) TIDEMARK_REQUIRES(lock());
   void PoolIfRoomy(ManagedSpan& span) TIDEMARK_REQUIRES(lock());
   void Unpool(ManagedSpan& span) TIDEMARK_REQUIRES(lock());
@@ -98,6 +101,7 @@ class Shard {
   std::array<List<ManagedSpan>, LiveMap::kWordsPerSegment + 1> spare_records_;  // By words().
   uint32_t epoch_ = 0;
   bool young_only_ = true;
+  bool may_refill_ = false;
   size_t spans_filled_ = 0;
 };
 

@@ -66,7 +66,8 @@ struct Stats {
   ReferenceCounts references;
   MarkingWay way = MarkingWay::kNone;
   size_t live_bytes = 0;
-  size_t disowned_bytes = 0;  // Of one cycle: what dead blocks had owned elsewhere.
+  size_t disowned_bytes = 0;    // Of one cycle: what dead blocks had owned elsewhere.
+  size_t finalizing_bytes = 0;  // Of one cycle: what was marked only for finalizers.
 };
 
 // Adds the duration of its scope to `total`.

@@ -6,7 +6,7 @@ namespace {
 
 // The page tables of a share take some 20 us to walk, and a worker about 100 us to wake.
 constexpr size_t kShareBytes = 32 * kMiB;
-constexpr size_t kSharesPerWorker = 8, kSharesPerBusyCore = 32;
+constexpr size_t kSharesPerWorker = 8, kSharesPerBusyCore = 16;
 
 // Joins adjacent runs of cards, and calls `visit` for each.
 void TakeRuns(CompressedCardTable& table, Range range, RangeVisitor visit) {
@@ -70,33 +70,42 @@ Doubt WrittenCards::CollectInStop(Cycle cycle, bool is_stale) {
   Relaxed<Doubt> failure;
   // Only a long walk is worth pushing parked threads off their cores.
   const size_t workers =
-      std::max(std::min(1 + shares / kSharesPerWorker, process_.world.IdleCores()),
-               shares / kSharesPerBusyCore);
+      std::max({std::min(1 + shares / kSharesPerWorker, process_.world.IdleCores()),
+                shares / kSharesPerBusyCore, size_t{process_.roots.has_many_mappings() ? 2U : 1U}});
   // The roots come first, since they take longest.
-  workers_.ForEachIndex(workers, 1 + shares, [&](size_t, size_t index) {
-    const Doubt doubt = index != 0 ? ListHeap(share(index - 1), cycle)
-                        : is_stale ? CollectWithStaleSurvey()
+  const size_t for_roots = is_stale ? 2 : 1;
+  workers_.ForEachIndex(workers, for_roots + shares, [&](size_t, size_t index) {
+    const Doubt doubt = index >= for_roots ? ListHeap(share(index - for_roots), cycle)
+                        : is_stale         ? ListChangedRoots(index)
                                    : CollectFromRoots(/*arm=*/false, /*only_changed=*/false);
     if (doubt) failure.set(doubt);
   });
+  if (is_stale && !failure.get()) failure.set(AddChangedRoots());
   return cards_.lost_any() ? Doubt::kOutOfMemory : failure.get();
 }
 
-// Fills `written_`, in order of address, with a few system calls for all mappings together.
-Doubt WrittenCards::ListChangedRoots() {
-  written_.Clear();
+// With a few system calls for all mappings together. See WriteTracker::ListChanged.
+Doubt WrittenCards::ListChangedRoots(size_t half) {
+  Vector<Range>& list = half == 0 ? written_ : untracked_;
+  list.Clear();
   Doubt doubt;
   process_.roots.ForEachGapBetweenHoles([&](Range gap) {
     if (!doubt)
-      doubt = tracker_.ListChanged(
-          gap, [&](Range changed) { written_.PushBack(changed.Intersect(gap)); });
+      doubt = tracker_.ListChanged(gap, half,
+                                   [&](Range changed) { list.PushBack(changed.Intersect(gap)); });
   });
-  std::sort(written_.begin(), written_.end(), [](Range a, Range b) { return a.start < b.start; });
-  return written_.lost_elements() ? Doubt::kOutOfMemory : doubt;
+  return list.lost_elements() ? Doubt::kOutOfMemory : doubt;
 }
 
-Doubt WrittenCards::CollectWithStaleSurvey() {
-  if (Doubt doubt = ListChangedRoots()) return doubt;
+// Leaves both halves in `written_`, in order of address.
+Doubt WrittenCards::JoinChangedRoots() {
+  if (!written_.Append(untracked_.data(), untracked_.size())) return Doubt::kOutOfMemory;
+  std::ranges::sort(written_, {}, &Range::start);
+  return {};
+}
+
+Doubt WrittenCards::AddChangedRoots() {
+  if (Doubt doubt = JoinChangedRoots()) return doubt;
   for (const Range changed : written_) {
     cards_.pending.Add(changed);
     if (!process_.roots.AddNewMemory(changed)) return Doubt::kOutOfMemory;
@@ -105,7 +114,12 @@ Doubt WrittenCards::CollectWithStaleSurvey() {
 }
 
 Doubt WrittenCards::CollectFromRoots(bool arm, bool only_changed) {
-  if (Doubt doubt = only_changed ? ListChangedRoots() : Doubt()) return doubt;
+  if (only_changed) {
+    for (const size_t half : {0, 1}) {
+      if (Doubt doubt = ListChangedRoots(half)) return doubt;
+    }
+    if (Doubt doubt = JoinChangedRoots()) return doubt;
+  }
   const Range* changed = written_.begin();
   for (const RootRange& root : process_.roots.ranges()) {
     const Range tracked = TrackedPart(root);

@@ -29,7 +29,8 @@ class WrittenCards {
         tracker_(tracker),
         cards_(cards),
         workers_(workers),
-        written_(heap.metadata()) {}
+        written_(heap.metadata()),
+        untracked_(heap.metadata()) {}
 
   // Adds the written cards to Cards::pending, and arms them as `arm` says. Roots::ListRanges must
   // have run, and no marking work may be outstanding.
@@ -47,8 +48,9 @@ class WrittenCards {
 
  private:
   Doubt CollectFromRoots(bool arm, bool only_changed);
-  Doubt ListChangedRoots();
-  Doubt CollectWithStaleSurvey();
+  Doubt ListChangedRoots(size_t half);
+  Doubt JoinChangedRoots();
+  Doubt AddChangedRoots();
   Doubt CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm);
   Doubt ListHeap(Range range, Cycle cycle);
   void AddWritten(const ManagedSpan& span, Range part, Cycle cycle);
@@ -60,6 +62,7 @@ class WrittenCards {
   Cards& cards_;
   WorkerPool& workers_;
   Vector<Range> written_;
+  Vector<Range> untracked_;
 };
 
 }  // namespace tidemark

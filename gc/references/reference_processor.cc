@@ -84,6 +84,7 @@ Doubt ReferenceProcessor::Process(Marking& marking, size_t workers, Stats& stats
     indirect_.DrainForClient(marking, workers);
   };
 
+  const size_t marked_bytes = heap_.MarkedBytes(references_.cycle_);
   has_ordered_ = references_.any_ordered_.get();
   process_all(Step::kWeak);
   references_.gate_ = References::Gate::kOpen;
@@ -100,6 +101,8 @@ Doubt ReferenceProcessor::Process(Marking& marking, size_t workers, Stats& stats
   mark_what_is_due();
   process_all(Step::kPhantoms);
 
+  if (due.first != nullptr)
+    stats.finalizing_bytes = heap_.MarkedBytes(references_.cycle_) - marked_bytes;
   references_.finalizers().Publish(due);
   for (const Discovered& each : discovered) {
     stats.references.Add(each.counts);

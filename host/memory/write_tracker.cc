@@ -108,13 +108,12 @@ Doubt WriteTracker::ListWritten(Range range, RangeVisitor visit) {
   return {};
 }
 
-Doubt WriteTracker::ListChanged(Range range, RangeVisitor visit) const {
+Doubt WriteTracker::ListChanged(Range range, size_t half, RangeVisitor visit) const {
   range = range.Intersect({0, addresses_end_}).Outward(os::PageBytes());
-  for (const auto mappings : {OsPages::Query::kWrittenOfTracked, OsPages::Query::kUntracked}) {
-    if (pages_.Scan(range, {.file_backed = true, .mappings = mappings}, visit) != 0)
-      return Doubt::kScanFailed;
-  }
-  return {};
+  const auto mappings = half == 0 ? OsPages::Query::kWrittenOfTracked : OsPages::Query::kUntracked;
+  return pages_.Scan(range, {.file_backed = true, .mappings = mappings}, visit) == 0
+             ? Doubt()
+             : Doubt::kScanFailed;
 }
 
 int WriteTracker::Register(Range mapping) {

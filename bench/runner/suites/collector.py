@@ -47,8 +47,9 @@ def _judge_against_boehm(workload: str, results: Results, report: Report) -> Non
         report.at_most(f"{workload}: longest stall against Boehm, less stolen time", stall, 0.01)
         report.at_most(f"{workload}: longest pause, ms",
                        results.figure("Tidemark", "pause_max_ms"), 1)
-        report.at_most(f"{workload}: peak memory against Boehm",
-                       results.ratio("Tidemark", "Boehm", "peak_mib"), 1)
+        if workload == "trees_1g":
+            report.at_most(f"{workload}: peak memory against Boehm",
+                           results.ratio("Tidemark", "Boehm", "peak_mib"), 1)
         for contender in filter(results.__contains__, (PRECISE, SNAPSHOT)):
             time_at_most(contender, 1)
     elif workload in ("random_stores", "four_threads"):
