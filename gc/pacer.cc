@@ -116,7 +116,8 @@ void Pacer::JudgeYoungCycle(const Outcome& outcome) {
       Ratio(goal_bytes_ - std::min(goal_bytes_, live_after_full_), full_duration_);
   const bool paid = Ratio(outcome.reclaimed_bytes, outcome.duration) >= full_yield / 2;
   // One poor cycle may be chance, but not if it takes over 200 ms and half a full cycle's time.
-  const bool hopeless = outcome.duration > std::max(full_duration_ / 2, 200 * kMillisecond);
+  const bool hopeless =
+      !paid && outcome.duration > std::max(full_duration_ / 2, 200 * kMillisecond);
   poor_young_cycles_ = hopeless ? kMaxPoorYoungCycles : paid ? 0 : poor_young_cycles_ + 1;
   if (poor_young_cycles_ == 0) young_backoff_ = 2;
   if (poor_young_cycles_ < kMaxPoorYoungCycles) return;

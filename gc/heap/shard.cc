@@ -60,7 +60,7 @@ ManagedSpan* Shard::Acquire(const Shape& shape, size_t size_class, bool in_deman
 // meanwhile, each cycle would leave more spans with a few survivors in them. The sweep passes over
 // a span that a cursor owns, and a client must not be asked about the dead blocks that this leaves.
 bool Shard::MayRefill(const ManagedSpan& span) const {
-  return !young_only_ && !span.is_traced_by_client &&
+  return may_refill_ && !span.is_traced_by_client &&
          (span.is_refilled.get() || span.HasOnlySurvivors());
 }
 
