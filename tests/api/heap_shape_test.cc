@@ -1,7 +1,9 @@
 // Heaps whose layout in memory takes a cycle down its special paths.
 
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <random>
 #include <set>
@@ -65,6 +67,89 @@ TEST_F(Api, StoresAllOverAWideHeapKeepTheirBlocks) {
     }
   });
   for (int cycle = 0; cycle < 20; ++cycle) Collect(tidemark_collect_young);
+  done = true;
+  mover.join();
+  EXPECT_EQ(lost, 0);
+}
+
+// More than a thread has slots for, so that their cursors displace each other.
+TEST_F(Api, ThousandsOfLayoutsInTurnGetBlocksOfTheirOwn) {
+  std::vector<const tidemark_layout*> layouts(5000);
+  std::vector<Hidden> last(layouts.size());
+  const size_t offset = 0;
+  for (const tidemark_layout*& layout : layouts)
+    layout = tidemark_layout_register("", 24, &offset, 1);
+  Apart([&] {
+    size_t adjacent = 0;
+    for (size_t step = 0; step < 50 * layouts.size(); ++step) {
+      const size_t i = step % layouts.size();
+      char* block = static_cast<char*>(tidemark_alloc_typed(region_, layouts[i], 1));
+      adjacent += block - 32 == last[i].get() ? 1 : 0;
+      last[i] = Hidden(block);
+    }
+    EXPECT_EQ(adjacent, 49 * layouts.size());
+    tidemark_region_stats stats{};
+    tidemark_region_stats_get(region_, &stats, sizeof(stats));
+    EXPECT_LT(stats.used_bytes, layouts.size() * 4096);
+  });
+  Collect();
+  EXPECT_LT(std::ranges::count_if(last, &Hidden::allocated), 10);
+}
+
+// In a snapshot's cycle, they come from spans that it has condemned.
+TEST_F(Api, BlocksThatFillGapsDuringACycleAreKept) {
+  std::vector<void*> kept;
+  for (size_t i = 0; i < 400'000; ++i) {
+    if (void* block = tidemark_alloc(region_, 24); i % 16 == 0) kept.push_back(block);
+  }
+  Collect();
+  std::atomic<bool> done = false;
+  Link* volatile first = nullptr;
+  size_t links = 0;
+  std::thread filler([&] {
+    for (; !done; ++links) {
+      first = new (tidemark_alloc(region_, 24)) Link{first, nullptr};
+      if (links % 64 == 0) usleep(20);
+    }
+  });
+  for (int cycle = 0; cycle < 10; ++cycle) Collect();
+  done = true;
+  filler.join();
+  for (Link* link = first; link != nullptr && Hidden(link).allocated(); link = link->next) --links;
+  EXPECT_EQ(links, 0);
+}
+
+// The final stop knows only the mappings that the last pass saw.
+TEST_F(Api, APointerThatMovesFromOneNewMappingToTheNextKeepsItsBlock) {
+  std::atomic<bool> done = false;
+  size_t lost = 0;
+  std::thread mover([&] {
+    constexpr size_t kBytes = 64 << 10, kPlaces = 4096;
+    const auto map = [](void* at, size_t bytes, int flags) {
+      return static_cast<char*>(
+          mmap(at, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0));
+    };
+    // The far end of a hole, where no other thread's mapping will be put.
+    char* const hole = map(nullptr, 4 * kPlaces * kBytes, MAP_NORESERVE);
+    munmap(hole, 4 * kPlaces * kBytes);
+    char* holder = nullptr;
+    Hidden held;
+    for (size_t step = 0; !done; ++step) {
+      if (holder != nullptr) {
+        lost += held.allocated() ? 0 : 1;
+        munmap(holder, kBytes);
+      }
+      holder = map(hole + step % kPlaces * kBytes, kBytes, MAP_FIXED_NOREPLACE);
+      Apart([&] {
+        held = Hidden(tidemark_alloc(region_, 24));
+        *reinterpret_cast<void* volatile*>(holder) = held.get();
+      });
+      WipeDeadFrames();
+      usleep(20);
+    }
+    munmap(holder, kBytes);
+  });
+  for (int cycle = 0; cycle < 20; ++cycle) Collect();
   done = true;
   mover.join();
   EXPECT_EQ(lost, 0);

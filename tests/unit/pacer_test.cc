@@ -128,6 +128,27 @@ TEST(PacerTest, AnIdleProgramGivesItsGarbageBackAndIsThenLeftAlone) {
   EXPECT_EQ(run.young_cycles + run.full_cycles, cycles);
 }
 
+TEST(PacerTest, MallocsGrowthIsMeasuredFromWhatFinalizersLeave) {
+  Pacer pacer;
+  const auto state = [](size_t malloc_mib) {
+    return Pacer::State{.now = kSecond, .allocated_bytes = 1, .malloc_bytes = malloc_mib * kMiB};
+  };
+  EXPECT_FALSE(pacer.Decide(state(10)));
+  EXPECT_STREQ(pacer.Decide(state(100)).rule, "malloc");
+  pacer.Learn({.duration = 1}, state(100));
+  EXPECT_FALSE(pacer.Decide(state(100)) || pacer.quiet_malloc_bytes().Contains(10 * kMiB));
+  EXPECT_FALSE(pacer.Decide(state(10)));
+  EXPECT_STREQ(pacer.Decide(state(100)).rule, "malloc");
+}
+
+TEST(PacerTest, BlocksThatOnlyFinalizersKeepAreNoSignOfGrowth) {
+  for (const size_t finalizing_bytes : {size_t{0}, 16 * kMiB}) {
+    Pacer pacer;
+    pacer.Learn({.duration = 1, .live_bytes = 16 * kMiB, .finalizing_bytes = finalizing_bytes}, {});
+    EXPECT_EQ(pacer.assist_bytes() > 100 * kMiB, finalizing_bytes == 0);
+  }
+}
+
 TEST(PacerTest, ARegionNearItsLimitStartsACycle) {
   Pacer pacer;
   EXPECT_FALSE(pacer.Decide({.now = kSecond, .used_bytes = kMiB, .allocated_bytes = kMiB}));

@@ -1,0 +1,91 @@
+// usage: loads NAME. Programs that leave it to the collector to decide when cycles run.
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <tidemark.h>
+#include <unistd.h>
+
+enum { kMiB = 1 << 20 };
+
+static tidemark_region* region;
+static atomic_long finalized;
+
+static void Finalize(void* block, void* data) {
+  (void)block;
+  free(data);
+  ++finalized;
+}
+
+static void FinalizeSlowly(void* block, void* data) {
+  usleep(50);
+  Finalize(block, data);
+}
+
+// Prints the most finalizers that were yet to run.
+static void SlowFinalizers(void) {
+  long most = 0;
+  for (long made = 1; made <= 15000; ++made) {
+    tidemark_finalizer_register(tidemark_alloc_leaf(region, 16000), FinalizeSlowly, NULL);
+    if (made - finalized > most) most = made - finalized;
+  }
+  printf("%ld\n", most);
+}
+
+// It never rests, so that no cycle runs for that reason.
+static void FinalizersThatFree(void) {
+  for (int made = 0; finalized == 0; ++made, usleep(1000)) {
+    tidemark_finalizer_register(tidemark_alloc(region, 8000), Finalize,
+                                made < 100 ? malloc(kMiB) : NULL);
+  }
+}
+
+static void OwnedElsewhere(void) {
+  tidemark_stats stats = {0};
+  for (int made = 0; stats.reclaimed_bytes == 0; ++made, usleep(1000)) {
+    tidemark_block_owns(tidemark_alloc(region, 16), made < 100 ? kMiB : 1);
+    tidemark_stats_get(&stats, sizeof stats);
+  }
+}
+
+static void NothingLive(void) {
+  for (int made = 0; made < kMiB; ++made) tidemark_alloc(region, 100);
+}
+
+// Keeps 32 MiB, and replaces it so that every span gets survivors. Prints the peak in MiB.
+static void ScatteredSurvivors(void) {
+  enum { kKept = kMiB / 4, kBytes = 120 };
+  long** kept = tidemark_alloc(region, kKept * sizeof *kept);
+  for (long made = 0; made < 64L * kKept; ++made) {
+    long* block = tidemark_alloc(region, kBytes);
+    if (made >= kKept && made % 16 != 0) continue;
+    const long index = made < kKept ? made : made / 16 * 7919 % kKept;
+    if (kept[index] != NULL && *kept[index] != index + 1) abort();
+    *block = index + 1;
+    kept[index] = block;
+  }
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  printf("%ld\n", usage.ru_maxrss >> 10);
+}
+
+static void OneCycle(void) { tidemark_collect(); }
+
+int main(int count, char** arguments) {
+  const struct {
+    const char* name;
+    void (*run)(void);
+  } loads[] = {
+      {"slow_finalizers", SlowFinalizers},         {"finalizers_that_free", FinalizersThatFree},
+      {"owned_elsewhere", OwnedElsewhere},         {"nothing_live", NothingLive},
+      {"scattered_survivors", ScatteredSurvivors}, {"one_cycle", OneCycle}};
+  region = tidemark_region_register("loads", 0, 0);
+  for (size_t i = 0; count == 2 && i < sizeof loads / sizeof *loads; ++i) {
+    if (strcmp(arguments[1], loads[i].name) != 0) continue;
+    loads[i].run();
+    return 0;
+  }
+  return 2;
+}
