@@ -72,7 +72,7 @@ void SnapshotMarking::End(Doubt doubt) {
 void SnapshotMarking::RunInSnapshot(Cycle cycle, Channel& channel) {
   // Until the snapshot lets go of them, the host's first write splits a huge page and copies a
   // part.
-  heap_.pages().space.Purge(SIZE_MAX);
+  heap_.pages().space.Purge(kMaxBlock);
   workers_.RestartInSnapshot(process_.world.CoresForCycles());
   Marking marking(heap_, process_.malloc_heap, process_.proc, workers_);
   WordMap<size_t> sent_counts(heap_.metadata());

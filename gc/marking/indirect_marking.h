@@ -30,7 +30,6 @@ class IndirectMarking {
     named_.addresses().Reset();
     marked_names_ = 0;
   }
-  bool has_client() const { return client_ != nullptr; }
 
   // While the host runs: does all that need not wait for the stop.
   void Prepare(Marking& marking, size_t workers);

@@ -65,7 +65,7 @@ Doubt TrackedMarking::Start(Cycle cycle, const Settings& settings, Stats& stats)
 
 Doubt TrackedMarking::Finish(const Settings& settings, Stats& stats) {
   while (settings.may_stop()) {
-    if (Doubt doubt = StopPromptly()) return doubt;
+    if (Doubt doubt = StopPromptly(settings)) return doubt;
     bool finished = false;
     Doubt failure = FinishInStop(StopBudget(process_.world) << final_stops_, stats, finished);
     if (finished && settings.verifier != nullptr)
@@ -113,7 +113,7 @@ Doubt TrackedMarking::Converge(const Settings& settings, Stats& stats, int64_t p
 // Stops the host. If that alone was slow (say, a thread was in a page fault), resumes it and stops
 // once more, so that the delay and the scanning do not add up to one long pause. With no idle core
 // every stop is slow, so there is no retry.
-Doubt TrackedMarking::StopPromptly() {
+Doubt TrackedMarking::StopPromptly(const Settings& settings) {
   const int64_t start = os::Now();
   if (Doubt doubt = process_.Stop()) return doubt;
   if (os::Now() - start > StopBudget(process_.world) && process_.world.HasIdleCore()) {
@@ -121,10 +121,10 @@ Doubt TrackedMarking::StopPromptly() {
     os::Sleep(kShortPass);
     if (Doubt doubt = process_.Stop()) return doubt;
   }
-  // A client's weak slots are cleared before the survey can be checked, so it must gain much.
-  is_survey_stale_ = (!indirect_.has_client() || process_.roots.has_many_mappings()) &&
-                     !needs_survey_ && !lifts_protection_ &&
-                     !WriteTracker::expects_host_registrations() &&
+  // A stale survey is checked only after weak pointers have been cleared, so then it must gain
+  // much.
+  is_survey_stale_ = (!settings.has_weak_pointers || process_.roots.has_many_mappings()) &&
+                     !needs_survey_ && !lifts_protection_ && tracker_.may_check_owners_later() &&
                      process_.roots.TryToReuseSurvey();
   return is_survey_stale_ ? Doubt() : process_.SurveyOrResume();
 }

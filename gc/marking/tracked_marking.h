@@ -28,6 +28,7 @@ class TrackedMarking {
  public:
   struct Settings {
     bool expect_survivors;
+    bool has_weak_pointers;  // Then the final stop's result shows at once.
     Verifier* verifier;
     absl::FunctionRef<bool()> may_stop;                    // Asked before each final stop.
     absl::FunctionRef<void(bool finished)> in_final_stop;  // Called last in each.
@@ -62,7 +63,7 @@ class TrackedMarking {
  private:
   Doubt Converge(const Settings& settings, Stats& stats, int64_t previous);
   Doubt Pass(const Settings& settings, Stats& stats, int64_t& scan_time);
-  Doubt StopPromptly();
+  Doubt StopPromptly(const Settings& settings);
   Doubt FinishInStop(int64_t budget, Stats& stats, bool& finished);
 
   Process& process_;

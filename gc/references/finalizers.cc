@@ -58,13 +58,16 @@ void Finalizers::WaitIfBehind() {
   if (automatic_.size.get() <= kMostDue || ++added_ % kBatch != 0 || in_finalizer_) return;
   const uint32_t first = finished_;
   int64_t progress_at = os::Now();
+  if (progress_at < waits_again_at_.get()) return;
   for (uint32_t seen = first;
        seen != stuck_at_.get() && seen - first < 2 * kBatch && automatic_.size.get() != 0;) {
     os::Sleep(100 * kMicrosecond);
     const int64_t now = os::Now();
     if (const uint32_t finished = finished_; std::exchange(seen, finished) != finished)
       progress_at = now;
-    if (now - progress_at > kPatience) stuck_at_.set(seen);
+    if (now - progress_at < kPatience) continue;
+    stuck_at_.set(seen);
+    waits_again_at_.set(now + 50 * kPatience);
   }
 }
 

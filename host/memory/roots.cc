@@ -38,6 +38,7 @@ Doubt Roots::Resurvey() { return Read(proc_.maps, /*stopped=*/false); }
 
 Doubt Roots::Read(const File& maps, bool stopped) {
   was_stopped_ = stopped;
+  is_survey_stale_ = false;
   if (Doubt doubt = map_.Read(maps)) return doubt;
   registry_.CopyEntries(stopped ? &map_ : nullptr, registered_);
   ListOwnStacks();
@@ -45,8 +46,15 @@ Doubt Roots::Read(const File& maps, bool stopped) {
 }
 
 bool Roots::TryToReuseSurvey() {
-  if (!registry_.is_empty()) return false;
-  was_stopped_ = true;
+  // Asking about all addresses at once also walks the page tables of shared memory.
+  constexpr size_t kFreeBytes = 8 * kMiB, kBytesPerMapping = 64 * kKiB;
+  size_t shared_bytes = 0, affordable_bytes = kFreeBytes;
+  for (const Mapping& mapping : map_) {
+    shared_bytes += mapping.may_hold_roots ? 0 : mapping.range.size();
+    affordable_bytes += kBytesPerMapping;
+  }
+  if (shared_bytes > affordable_bytes || !registry_.is_empty()) return false;
+  was_stopped_ = is_survey_stale_ = true;
   registered_.Clear();
   ListOwnStacks();
   return true;
@@ -165,11 +173,12 @@ bool Roots::MayHoldAny(const Mapping& mapping) const {
 bool Roots::Include(Range range) const {
   const auto overlaps = [&](Range other) { return other.Overlaps(range); };
   const PageHeap* traced_heap = registry_.traced_heap();
-  if (std::ranges::any_of(RegisteredIn(range), &RootRegistry::Entry::excluded)) return false;
+  // Shared memory may have replaced what a stale survey shows.
+  if (is_survey_stale_ || std::ranges::any_of(RegisteredIn(range), &RootRegistry::Entry::excluded))
+    return false;
   return (traced_heap == nullptr || !overlaps(traced_heap->space.window())) &&
          !overlaps(SignalStack::AllMemory()) && std::ranges::none_of(own_stacks_, overlaps) &&
          std::ranges::none_of(world_.threads(), overlaps, &StoppedThread::own_stack) &&
-         map_.Covers(range) &&
          std::ranges::all_of(map_.Overlapping(range), &Mapping::may_hold_roots);
 }
 

@@ -43,7 +43,8 @@ class Roots {
   // The same with the world running.
   Doubt Resurvey();
   // In a stop: makes do with the last survey, since reading the mappings takes long. False if
-  // ranges are registered. Memory that it lacks must be passed to AddNewMemory.
+  // ranges are registered, or if much memory is shared. Memory that it lacks must be passed to
+  // AddNewMemory.
   bool TryToReuseSurvey();
   bool has_many_mappings() const { return map_.end() - map_.begin() > 400; }
   void SkipDeadStacksInCycles(bool skips) { skips_dead_stacks_ = skips; }
@@ -64,7 +65,7 @@ class Roots {
 
   // Whether `mapping` may hold roots: it is private and written to, or overlaps a registered range.
   bool MayHoldAny(const Mapping& mapping) const;
-  // Whether all of `range` counts as a root in a cycle, by the last survey.
+  // Whether all of `range` is sure to count as a root in a cycle.
   bool Include(Range range) const;
   // Visits the parts of `root` that the process may have written to.
   void ForEachUsed(const RootRange& root, RangeVisitor visit) const;
@@ -82,6 +83,7 @@ class Roots {
   PageHeap& malloc_pages_;
   const uintptr_t fiber_return_address_;
   bool skips_dead_stacks_ = false;
+  bool is_survey_stale_ = false;
   bool was_stopped_ = false;  // At the last survey.
   MemoryMap map_;
   Vector<RootRegistry::Entry> registered_;

@@ -16,11 +16,11 @@ constexpr uint64_t kTrackingFeatures = kFeatureUnpopulated | kFeatureAsync;
 // Scans go in steps, since each call blocks the host's mmap while it runs.
 constexpr size_t kScanStepBytes = 64 * kMiB;
 
-bool HasPagemapFixes() {
-  const auto is_recent = [](std::string_view version) {
+bool IsKernelAtLeast(std::array<uint64_t, 3> least) {
+  const auto is_recent = [&](std::string_view version) {
     std::array<uint64_t, 3> numbers{};
     for (uint64_t& number : numbers) number = ParseNumber(TakeField(version, '.'));
-    return numbers >= decltype(numbers){6, 8, 10};
+    return numbers >= least;
   };
   utsname system{};
   os::Call(SYS_uname, &system);
@@ -52,13 +52,15 @@ Doubt WriteTracker::Open() {
   if (pages_.Scan(own_page, {}, [](Range) {}) != 0) {
     return Doubt::kNoPagemapScan;
   }
-  if (!HasPagemapFixes()) return Doubt::kKernelLosesWrites;
+  if (!IsKernelAtLeast({6, 8, 10})) return Doubt::kKernelLosesWrites;
+  disarms_what_moves_ = IsKernelAtLeast({6, 13, 0});
   for (const int bits : {39, 42, 47, 48, 52, 56}) {
     // x86-64 leaves out the last OS page.
     for (const uintptr_t end : {BitAt(bits) - os::PageBytes(), BitAt(bits)}) {
       if (pages_.Scan({end - os::PageBytes(), end}, {}, [](Range) {}) == 0) addresses_end_ = end;
     }
   }
+  if (addresses_end_ == 0) return Doubt::kNoPagemapScan;
   faults_ = std::move(faults);
   armed_any_ = false;
   return {};

@@ -43,6 +43,11 @@ class WriteTracker {
   // this has been called.
   static void ExpectHostRegistrations() { host_registers_.set(true); }
   static bool expects_host_registrations() { return host_registers_.get(); }
+  // Whether the check may wait until the host runs again. It registers any mapping that has just
+  // been moved, whose OS pages an older kernel leaves armed: they would then look clean.
+  bool may_check_owners_later() const {
+    return disarms_what_moves_ && !expects_host_registrations();
+  }
   void EndFirstPass() { armed_any_ = true; }
 
  private:
@@ -52,6 +57,7 @@ class WriteTracker {
 
   static inline constinit Relaxed<bool> host_registers_;
   bool armed_any_ = false;
+  bool disarms_what_moves_ = false;
   uintptr_t addresses_end_ = 0;  // The kernel refuses a scan beyond it.
 
   const ProcFiles& proc_;

@@ -1,6 +1,8 @@
 // Wrappers of libc's syscall(), and of the calls by which the host restricts what this library may
 // do: seccomp filters, disabling rdtsc, and guard regions.
 
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -73,6 +75,11 @@ auto* NextRawCall() { return NextDefinition<decltype(RawCall), "syscall">::Get()
   return Status(this_host_thread.signal_stack.Exchange(At<stack_t>(wanted), At<stack_t>(old)));
 }
 
+// Through our wrapper of ioctl.
+[[gnu::noinline]] long RegisterFaults(long descriptor, long request) {
+  return ioctl(static_cast<int>(descriptor), UFFDIO_REGISTER, request);
+}
+
 [[gnu::noinline]] long ExitGroup(long status) {
   life_cycle.OnEnding(Ending::kExit);
   return os::Call(SYS_exit_group, status);
@@ -81,6 +88,8 @@ auto* NextRawCall() { return NextDefinition<decltype(RawCall), "syscall">::Get()
 [[gnu::noinline]] long MakeRawCall(long number, long a, long b, long c, long d, long e, long f) {
   if (number == SYS_io_getevents) return GetEvents(a, b, c, d, e);
   if (number == SYS_sigaltstack) return ExchangeSignalStack(a, b);
+  if (number == SYS_ioctl && static_cast<unsigned>(b) == UFFDIO_REGISTER)
+    return RegisterFaults(a, c);
   if (IsNotifyingCall(number)) return Notify(number, a, b, c, d);
   NoteRestriction(number, a, b, c);
   return NextRawCall()(number, a, b, c, d, e, f);

@@ -115,7 +115,7 @@ TEST_F(Api, BlocksThatFillGapsDuringACycleAreKept) {
   for (int cycle = 0; cycle < 10; ++cycle) Collect();
   done = true;
   filler.join();
-  for (Link* link = first; link != nullptr && Hidden(link).allocated(); link = link->next) --links;
+  for (Link* link = first; links != 0 && Hidden(link).allocated(); link = link->next) --links;
   EXPECT_EQ(links, 0);
 }
 

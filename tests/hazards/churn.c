@@ -146,7 +146,8 @@ SCENARIO(UseOwnUserfaultfd) {
   *slot = NewWitness();
   Collect();
   struct uffdio_register request = {{(uintptr_t)memory, MIB}, UFFDIO_REGISTER_MODE_MISSING, 0};
-  CHECK(ioctl(faults, UFFDIO_REGISTER, &request) == 0);
+  CHECK((Is("raw") ? syscall(SYS_ioctl, faults, UFFDIO_REGISTER, &request)
+                   : ioctl(faults, UFFDIO_REGISTER, &request)) == 0);
   const pthread_t server = Start(ServeOneFault, NULL);
   ExpectCollection();
   *slot = Exchange(*slot);

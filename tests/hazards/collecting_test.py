@@ -252,7 +252,7 @@ class UsesKernelInterfacesOfItsOwn(HazardTest):
         self.assert_noted("Leaks were not reclaimed")
 
     def test_userfaultfd(self):
-        self.check("UseOwnUserfaultfd", COLLECTING)
+        self.check("UseOwnUserfaultfd", COLLECTING, "ioctl", "raw")
 
 
 class BuildsHugeGraphs(HazardTest):

@@ -161,6 +161,38 @@ TEST(Roots, AnAddedRangeCountsInSharedMemoryAndInAnAtomicBlock) {
   }
 }
 
+// Beside many mappings, and after a rest in which marking can run ahead.
+TEST(Roots, APushedRangeCountsThoughSharedMemoryHasJustTakenItsPlace) {
+  constexpr size_t kBytes = 64 << 10, kMappings = 600;
+  static void** volatile pushed;
+  static const GC_push_other_roots_proc others = GC_get_push_other_roots();
+  GC_set_push_other_roots([] {
+    others();
+    if (pushed != nullptr) GC_push_all(pushed, pushed + 1);
+  });
+  const auto map = [](void* at, size_t bytes, int flags) {
+    return mmap(at, bytes, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | flags, -1, 0);
+  };
+  char* area = static_cast<char*>(map(nullptr, kMappings * kBytes, MAP_PRIVATE));
+  for (size_t i = 1; i < kMappings; i += 2) mprotect(area + i * kBytes, kBytes, PROT_READ);
+  for (int round = 0; round < 8; ++round) {
+    map(area, kBytes, MAP_PRIVATE | MAP_FIXED);
+    GC_reachable_here(GC_malloc_atomic(64 * kMiB));
+    usleep(50'000);
+    GC_disable();
+    Watch target;
+    pushed = static_cast<void**>(map(area, kBytes, MAP_SHARED | MAP_FIXED));
+    Apart([&] { *pushed = target.New(); });
+    GC_enable();
+    WipeDeadFrames();
+    GC_reachable_here(GC_malloc_atomic(kMiB));
+    EXPECT_TRUE(target.alive());
+    pushed = nullptr;
+  }
+  GC_set_push_other_roots(others);
+  munmap(area, kMappings * kBytes);
+}
+
 TEST(Roots, TheDeadPartOfAStackKeepsNothing) {
   Watch target;
   Apart([&] {
