@@ -2,14 +2,15 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <filesystem>
+
+#include "base/doubt.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/kernel_probes.h"
 #include "cli/commands/preload.h"
 #include "cli/error.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
-#include <filesystem>
-#include "base/doubt.h"
 
 namespace tidemark::cli {
 namespace {

@@ -10,8 +10,10 @@ namespace tidemark {
 // the file and line that it passes last are not used.
 namespace libgc {
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function.
 #define TIDEMARK_DEBUG_MALLOC(name, kind) \
   TIDEMARK_EXPORT void* GC_debug_##name(size_t bytes) { return GC_malloc_kind(bytes, kind); }
+// NOLINTEND(bugprone-macro-parentheses)
 TIDEMARK_DEBUG_MALLOC(malloc, kNormal)
 TIDEMARK_DEBUG_MALLOC(malloc_replacement, kNormal)
 TIDEMARK_DEBUG_MALLOC(malloc_stubborn, kNormal)

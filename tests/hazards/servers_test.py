@@ -61,7 +61,7 @@ class ServerTest(HazardTest):
         self.assert_no_excuses(report)
         for site in report["sites"]:
             modules = [module for module, _ in raw_stack(report, site)]
-            hides_pointers, lost, first_seen_bytes = site[3] & 2, site[5], site[12]
+            hides_pointers, first_seen_bytes = site[3] & 2, site[12]
             # These two outlast a later scan that finds the block again.
             if first_seen_bytes or hides_pointers:
                 self.assertTrue(any(module.startswith(part) and size in (None, first_seen_bytes)

@@ -32,7 +32,8 @@ class ClientsTest(LibgcTest):
         self.assertTrue(output.startswith("fork 7\n") and "#f" not in output, output)
 
     def test_nix(self):
-        command = ["nix-instantiate", "--store", "dummy://", "--eval", "--strict", HERE / "load.nix"]
+        command = ["nix-instantiate", "--store", "dummy://", "--eval", "--strict",
+                   HERE / "load.nix"]
         self.assertRegex(self.check_in_every_way(command, GC_INITIAL_HEAP_SIZE="1M"), r"\w{32}")
 
     def test_ecl(self):

@@ -244,7 +244,7 @@ TEST(Finalizers, RunOnTheThreadThatAllocatesOrOnlyOnDemand) {
           GC_malloc(8), [](void*, void*) { ++runs; }, nullptr, nullptr, nullptr);
   };
   Apart(drop);
-  while (runs < 5) Churn(kMiB);
+  while (runs < 5) Churn(kMiB);  // NOLINT(bugprone-infinite-loop): finalizers count.
   Collect();
 
   static int notices;

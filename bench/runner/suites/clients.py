@@ -8,7 +8,7 @@ from pathlib import Path
 from runner.chart import Chart
 from runner.figure import Figure, geometric_mean
 from runner.process import Command
-from runner.report import Report
+from runner.report import Report, Row
 from runner.settings import Settings
 from runner.workloads import FULL_SCALE, SCRIPTS
 
@@ -87,12 +87,12 @@ def _judge(figures: Figures, report: Report) -> None:
         return geometric_mean(ratio(client, name, metric) for client in figures)
 
     names = ["Tidemark", SNAPSHOT]
+    rows: list[Row] = [[client, name, *(ratio(client, name, metric) for metric in COLUMNS)]
+                       for name in names for client in figures]
+    rows += [["geometric mean", name, *(mean(name, metric) for metric in COLUMNS)]
+             for name in names]
     report.table("As a ratio to libgc's",
-                 ["client", "collector", "time", "CPU", "peak memory", "longest stall"],
-                 [[client, name, *(ratio(client, name, metric) for metric in COLUMNS)]
-                  for name in names for client in figures] +
-                 [["geometric mean", name, *(mean(name, metric) for metric in COLUMNS)]
-                  for name in names])
+                 ["client", "collector", "time", "CPU", "peak memory", "longest stall"], rows)
     for metric, limit in {"time_s": 0.8, "cpu_s": 1.15, "peak_mib": 1.05, "stall_ms": 0.1}.items():
         report.at_most(f"{COLUMNS[metric].partition(',')[0]} against libgc's",
                        mean("Tidemark", metric), limit)
