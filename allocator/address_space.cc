@@ -13,6 +13,7 @@ namespace {
 // Purging unmaps only free runs of this length (32 MiB) or more, since each hole adds a mapping and
 // the kernel limits their number.
 constexpr size_t kUnmappedRunGranules = 16;
+constexpr size_t kMappedAheadGranules = 32;
 
 }  // namespace
 
@@ -99,7 +100,15 @@ bool AddressSpace::Prefault() {
       lock_.AssertHeld();
       return ~(used_.words()[word] | dirty_.words()[word]);
     });
-    if (granule == granules_ || Map(granule, granule + 1) != os::MapResult::kMapped) return false;
+    if (granule == granules_) return false;
+    // A thread that extended the mapping meanwhile would have to wait for the page fault.
+    if (!mapped_.Test(granule)) {
+      const size_t end = used_.Find(
+          true, granule,
+          mapped_.Find(true, granule, std::min(granules_, granule + kMappedAheadGranules)));
+      if (Map(granule, end) != os::MapResult::kMapped) return false;
+      os::AdviseHugePages(MemoryOf(granule, end), true);
+    }
     used_.Set(granule);
   }
   const Range memory = MemoryOf(granule, granule + 1);

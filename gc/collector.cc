@@ -129,6 +129,12 @@ void Collector::StartWorkers() {
 
 int64_t Collector::OnWake() {
   if (!heap_.has_regions() || thread_.has_tasks()) return kNever;
+  if (const int core = waker_core_.exchange(-1); core >= 0 && core == sched_getcpu()) {
+    process_.proc.LookForSeccompFilter();
+    os::CoreSet cores{};
+    Bitmap(cores.data()).Set(core % (cores.size() * kWordBits));
+    os::LeaveCores(cores);
+  }
   heap_.prefaulter().Refill();
   if (engine_.cycles.is_suspended()) return ContinueOrAbandon();
   abandon_at_.set(UINT64_MAX);

@@ -1,6 +1,8 @@
 #ifndef TIDEMARK_GC_COLLECTOR_H_
 #define TIDEMARK_GC_COLLECTOR_H_
 
+#include <sched.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -127,7 +129,11 @@ class Collector final : public Service {
     return has_finalizers_.get() ? process_.malloc_heap.pages().space.used_bytes() : 0;
   }
   void WakeOnce() {
-    if (!woken_.get() && !woken_.exchange(true)) thread_.Wake();
+    if (!woken_.get() && !woken_.exchange(true)) Wake();
+  }
+  void Wake() {
+    waker_core_.set(sched_getcpu());
+    thread_.Wake();
   }
   size_t Ceiling(bool reread_limit);
   void FollowPlan();
@@ -150,6 +156,9 @@ class Collector final : public Service {
   Relaxed<size_t> least_malloc_bytes_, most_malloc_bytes_;  // See Pacer::quiet_malloc_bytes.
   Relaxed<uint64_t> abandon_at_{UINT64_MAX};  // Of allocated bytes, while a cycle is suspended.
   Relaxed<bool> woken_;  // Suppresses repeat wake-ups until the service thread has run.
+  // The kernel often wakes the service thread on the core of its waker, which it would then hold
+  // up.
+  Relaxed<int> waker_core_{-1};
   // Sequentially consistent: a cycle whose number is above the one that Collect read must have
   // begun after that call, or it could miss the caller's garbage.
   std::atomic<uint64_t> cycles_begun_ = 0;

@@ -38,7 +38,7 @@ void Collector::Pace(Mutator& mutator, const Region& region) {
   if (const uint64_t at = abandon_at_.get();
       at != UINT64_MAX && heap_.allocated_bytes() >= at && abandon_at_.exchange(0) != 0)
     thread_.Wake();
-  if (heap_.prefaulter().WantsRefill() && process_.world.cores() > 1) thread_.Wake();
+  if (heap_.prefaulter().WantsRefill() && process_.world.cores() > 1) Wake();
   if (IsPutOff()) {
     mutator.TakeUnpacedBytes();
     return;

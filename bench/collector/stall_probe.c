@@ -1,5 +1,5 @@
 // Preloaded ahead of libgc or of libtidemark-gc.so, it times every call that may collect. At exit
-// it prints the longest, and the most memory that was in use just after a collection.
+// it prints the longest, and the most memory that one of Tidemark's cycles found live.
 
 #include <dlfcn.h>
 #include <stdint.h>
@@ -12,7 +12,7 @@
 
 // Threads race on these, which can only lose a sample.
 static volatile int64_t longest_ns;
-static volatile size_t most_used_bytes, collections;
+static volatile uint64_t most_live_bytes, calls;
 
 static int64_t Now(void) {
   struct timespec now;
@@ -20,14 +20,18 @@ static int64_t Now(void) {
   return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
-static size_t Ask(const char* name) { return ((size_t(*)(void))dlsym(RTLD_NEXT, name))(); }
+static void LookAtTidemark(void) {
+  tidemark_stats stats = {0};
+  if (tidemark_stats_get != NULL) tidemark_stats_get(&stats, sizeof stats);
+  if (stats.live_bytes > most_live_bytes) most_live_bytes = stats.live_bytes;
+  // It also has stops that come outside these calls.
+  if ((int64_t)stats.pause_max_us * 1000 > longest_ns)
+    longest_ns = (int64_t)stats.pause_max_us * 1000;
+}
 
 static void Note(int64_t time) {
   if (time > longest_ns) longest_ns = time;
-  if (time < 1000000 || Ask("GC_get_gc_no") == collections) return;
-  collections = Ask("GC_get_gc_no");
-  const size_t used = Ask("GC_get_heap_size") - Ask("GC_get_free_bytes");
-  if (used > most_used_bytes) most_used_bytes = used;
+  if (++calls % 4096 == 0) LookAtTidemark();
 }
 
 // None of them takes more than three words.
@@ -54,13 +58,9 @@ TIMED(GC_strdup)
 TIMED(GC_strndup)
 TIMED(GC_gcollect)
 
-// Tidemark also has stops that come outside these calls.
 __attribute__((destructor)) static void Print(void) {
-  tidemark_stats stats = {0};
-  if (tidemark_stats_get != NULL) tidemark_stats_get(&stats, sizeof stats);
-  if ((int64_t)stats.pause_max_us * 1000 > longest_ns)
-    longest_ns = (int64_t)stats.pause_max_us * 1000;
+  LookAtTidemark();
   fflush(stdout);
-  dprintf(1, "\nmetric stall_ms %f\nmetric used_mib %zu\n", (double)longest_ns / 1e6,
-          most_used_bytes >> 20);
+  dprintf(1, "\nmetric stall_ms %f\nmetric live_mib %zu\n", (double)longest_ns / 1e6,
+          (size_t)(most_live_bytes >> 20));
 }

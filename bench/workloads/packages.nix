@@ -11,7 +11,7 @@ let
     meta = { description = "${name} at ${version}"; platforms = [ "x86_64" "aarch64" ]; };
     hash = hashString "sha1" (concatStringsSep " " (flags ++ map (each: each.hash) inputs));
   };
-  base = self: listToAttrs (genList (number: { name = nameOf number; value = package self number; }) (scale * 1000));
+  base = self: listToAttrs (genList (number: { name = nameOf number; value = package self number; }) (scale * 1800));
   overlay = key: set: mapAttrs (name: each: each // { ${key} = "${each.meta.description} ${key}"; }) set;
   packages = overlay "second" (overlay "first" (base packages));
 in "checksum " + foldl' (sum: each: hashString "sha1" (sum + each.hash + each.first + each.second)) "" (attrValues packages)

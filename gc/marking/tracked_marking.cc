@@ -48,8 +48,8 @@ Doubt TrackedMarking::Start(Cycle cycle, const Settings& settings, Stats& stats)
   // Only to learn which cores the host is using.
   if (Doubt doubt = process_.Stop()) return doubt;
   if (!cycle.young && settings.verifier != nullptr) settings.verifier->ForgetFreedBlocks();
-  process_.world.LeaveBusyCores();
   process_.Resume();
+  process_.world.LeaveBusyCores();
 
   cards_.old_to_young.Flip().MoveAllTo(cards_.pending);
   if (!cycle.young) cards_.into_regions.Flip().MoveAllTo(cards_.pending);
@@ -71,8 +71,8 @@ Doubt TrackedMarking::Finish(const Settings& settings, Stats& stats) {
     if (finished && settings.verifier != nullptr)
       failure = MakeUpForStaleSurvey(/*is_stopped=*/true);
     settings.in_final_stop(finished && !failure);
-    process_.world.LeaveBusyCores();
     process_.Resume();
+    process_.world.LeaveBusyCores();
     remembers_ = finished;
     if (failure || finished) return failure;
 

@@ -73,8 +73,8 @@ def _measure(client: str, command: Command, settings: Settings,
                             rounds=1)
     if not timed or not probed:
         return None
-    report.at_least(f"{client}: memory in use after a collection of libgc's, MiB",
-                    probed.figure("libgc", "used_mib"), 200)
+    # Only full cycles give the true figure.
+    report.at_least(f"{client}: live MiB", probed.figure(SNAPSHOT, "live_mib"), 200)
     return {name: {metric: (probed if metric == "stall_ms" else timed).figure(name, metric)
                    for metric in COLUMNS} for name in timed.samples}
 
