@@ -1,6 +1,7 @@
 #include "base/os.h"
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -81,6 +82,13 @@ void LeaveCores(const CoreSet& cores) {
   if (others == CoreSet{}) return;
   Call(SYS_sched_setaffinity, 0, sizeof(others), others.data());
   Call(SYS_sched_setaffinity, 0, sizeof(allowed), allowed.data());
+}
+
+void LeaveCore(int core) {
+  if (core < 0 || core != sched_getcpu()) return;
+  CoreSet cores{};
+  cores[core / kWordBits % cores.size()] = BitAt(core);
+  LeaveCores(cores);
 }
 
 void Sleep(int64_t nanoseconds) {

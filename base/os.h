@@ -57,6 +57,8 @@ size_t CoreCount();  // The cores that the calling thread may run on.
 int CurrentCore();   // -1 if that is unknown.
 // If the calling thread is on one of `cores`, moves it to another core that it may use.
 void LeaveCores(const CoreSet& cores);
+// The same for one core, or for none if it is negative. It makes no system call unless it moves.
+void LeaveCore(int core);
 void Sleep(int64_t nanoseconds);
 void Yield();
 

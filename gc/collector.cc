@@ -131,9 +131,7 @@ int64_t Collector::OnWake() {
   if (!heap_.has_regions() || thread_.has_tasks()) return kNever;
   if (const int core = waker_core_.exchange(-1); core >= 0 && core == sched_getcpu()) {
     process_.proc.LookForSeccompFilter();
-    os::CoreSet cores{};
-    Bitmap(cores.data()).Set(core % (cores.size() * kWordBits));
-    os::LeaveCores(cores);
+    os::LeaveCore(core);
   }
   heap_.prefaulter().Refill();
   if (engine_.cycles.is_suspended()) return ContinueOrAbandon();

@@ -46,6 +46,7 @@ void WorkerPool::RestartInSnapshot(size_t workers) {
 
 void WorkerPool::Run(size_t workers, Job job) {
   job_ = &job;
+  if (workers > 1) caller_core_.set(sched_getcpu());
   gate_ = kOpen;
   for (size_t number = 1; number < std::min(workers, size_); ++number) {
     ++workers_[number].calls;
@@ -71,6 +72,7 @@ void WorkerPool::Serve(void* argument) {
     while (worker.calls == seen) os::Wait(worker.calls, seen);
     seen = worker.calls;
     if (pool.stopping_) return;
+    os::LeaveCore(pool.caller_core_.get());
     uint32_t gate = pool.gate_;
     while ((gate & kOpen) != 0 && !pool.gate_.compare_exchange_weak(gate, gate + 1)) {
     }
