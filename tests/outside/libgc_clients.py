@@ -22,8 +22,9 @@ Run = Callable[..., bytes]
 
 def compile_module(module: str) -> Callable[[Run, Path], bytes]:
     def job(run: Run, folder: Path) -> bytes:
-        run("guile", "-c", "(use-modules (system base compile)) (compile-file "
-            f'(%search-load-path "{module}.scm") #:output-file "module.go")')
+        # The compiler needs some of them itself, so each is loaded before it is redefined.
+        run("guile", "-c", f"(use-modules (system base compile) ({module.replace('/', ' ')}))"
+            f'(compile-file (%search-load-path "{module}.scm") #:output-file "module.go")')
         return (folder / "module.go").read_bytes()
     return job
 
