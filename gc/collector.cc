@@ -242,6 +242,7 @@ Pacer::State Collector::PacerState() const {
   state.needs_allocation = client_ != nullptr;
   state.may_be_small = options_.best_way != MarkingWay::kSnapshot && !wants_young_cycles_.get();
   state.malloc_bytes = MallocBytes();
+  state.weak_slots = weak_slots_.size();
   heap_.ForEachRegion(
       [&](const Region& region) { state.region_near_limit |= region.IsNearLimit(); });
   return state;
@@ -261,6 +262,7 @@ size_t Collector::Ceiling(bool reread_limit) {
 void Collector::FollowPlan() {
   const Pacer& pacer = engine_.pacer;
   trigger_bytes_.set(test_hooks.unpaced ? SIZE_MAX : pacer.trigger_bytes());
+  weak_slot_trigger_.set(test_hooks.unpaced ? SIZE_MAX : pacer.weak_slot_trigger());
   least_malloc_bytes_.set(pacer.quiet_malloc_bytes().start);
   most_malloc_bytes_.set(test_hooks.unpaced ? SIZE_MAX : pacer.quiet_malloc_bytes().end);
   engine_.throttle.SetAssistBytes(test_hooks.unpaced ? SIZE_MAX : pacer.assist_bytes());

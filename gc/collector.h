@@ -153,6 +153,7 @@ class Collector final : public Service {
   Engine engine_{*this};
 
   alignas(kCacheLineBytes) Relaxed<size_t> trigger_bytes_;
+  Relaxed<size_t> weak_slot_trigger_;
   Relaxed<size_t> least_malloc_bytes_, most_malloc_bytes_;  // See Pacer::quiet_malloc_bytes.
   Relaxed<uint64_t> abandon_at_{UINT64_MAX};  // Of allocated bytes, while a cycle is suspended.
   Relaxed<bool> woken_;  // Suppresses repeat wake-ups until the service thread has run.

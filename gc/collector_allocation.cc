@@ -44,7 +44,9 @@ void Collector::Pace(Mutator& mutator, const Region& region) {
     return;
   }
   if (const size_t bytes = mutator.TakeUnpacedBytes()) {
-    if (heap_.used_bytes() >= trigger_bytes_.get() || region.IsNearLimit()) WakeOnce();
+    if (heap_.used_bytes() >= trigger_bytes_.get() || region.IsNearLimit() ||
+        weak_slots_.size() >= weak_slot_trigger_.get())
+      WakeOnce();
     Repay(mutator, mutator.slices_owed);
     mutator.slices_owed =
         DivideUp(bytes, kStepBytes) * engine_.throttle.SlicesOwed(heap_.used_bytes());

@@ -14,6 +14,9 @@ constexpr const char* kNotTracked = "A cycle was marked in a snapshot, without t
 constexpr const char* kNotInSnapshot = "A cycle was marked with the threads stopped";
 constexpr const char* kCancelled = "A cycle was cancelled, and reclaimed nothing";
 
+// Slots *churn* if a cycle clears one for each so many bytes of the heap.
+constexpr size_t kHeapBytesPerChurningSlot = 512;
+
 }  // namespace
 
 CycleRunner::CycleRunner(Process& process, ManagedHeap& heap, References& references,
@@ -166,7 +169,9 @@ void CycleRunner::Condemn() {
 Doubt CycleRunner::ClearWeakSlots() {
   weakly_kept_bytes_ = snapshots_keeping_ = 0;
   bool any_long = false;
+  const size_t slots = weak_slots_.size();
   if (Doubt doubt = weak_slots_.Clear(cycle_, /*long_ones=*/false)) return doubt;
+  weak_slots_churn_ = (slots - weak_slots_.size()) * kHeapBytesPerChurningSlot > heap_.used_bytes();
   if (Doubt doubt = weak_slots_.ForEachDeadTarget(cycle_, /*only_long=*/true,
                                                   [&](uintptr_t) { any_long = true; }))
     return doubt;
@@ -176,10 +181,10 @@ Doubt CycleRunner::ClearWeakSlots() {
 }
 
 // A snapshot clears no weak slot, and makes none of a client's finalizers due. So a cycle stops the
-// threads instead if it is awaited, if those keep a sixteenth of the heap, or if they have kept
-// anything for three cycles.
+// threads instead if it is awaited, if slots churn, if those keep a sixteenth of the heap, or if
+// they have kept anything for three cycles.
 bool CycleRunner::ShouldSnapshot() const {
-  const bool is_overdue = progress_->request.is_awaited ||
+  const bool is_overdue = progress_->request.is_awaited || weak_slots_churn_ ||
                           weakly_kept_bytes_ > heap_.used_bytes() / 16 || snapshots_keeping_ >= 3;
   return options_.best_way != MarkingWay::kStopped && progress_->way == MarkingWay::kSnapshot &&
          !(is_overdue && (!weak_slots_.empty() || ClientHasFinalizers()));

@@ -126,6 +126,7 @@ class CycleRunner {
   // See ShouldSnapshot.
   size_t weakly_kept_bytes_ = 0;
   int snapshots_keeping_ = 0;
+  bool weak_slots_churn_ = false;
   int untracked_cycles_left_ = 0;
   int untracked_backoff_ = 2;
 };

@@ -43,6 +43,7 @@ Pacer::Decision Pacer::Decide(const State& state) {
   if (state.used_bytes >= trigger_bytes()) {
     return {memory_is_short_ ? "memory" : young ? "allocation" : "growth", young, memory_is_short_};
   }
+  if (state.weak_slots >= weak_slot_trigger()) return {"links", young};
   if (state.region_near_limit && cancelled_in_a_row_ == 0) return {"limit", young};
   if (state.now < looked_at_ + kIdleTime) return {};
 
@@ -64,6 +65,7 @@ Pacer::Decision Pacer::Decide(const State& state) {
 
 void Pacer::Learn(const Outcome& outcome, const State& state) {
   const int64_t interval = state.now - std::exchange(cycle_ended_at_, state.now);
+  weak_slots_ = state.weak_slots;
   // The trigger may have been reached by cursors' quotas alone.
   const bool was_wasted = outcome.was_small && outcome.reclaimed_bytes < kSmallNursery / 3;
   cycles_until_small_ = outcome.was_too_large || was_wasted
@@ -127,8 +129,8 @@ void Pacer::JudgeYoungCycle(const Outcome& outcome) {
 
 // Sets the goal, and the kind and trigger of the next cycle.
 //
-// The goal is what the last full cycle kept, plus 55% to 125% (at least 48 MiB), capped by the
-// ceiling but always above what is live. The next cycle is young if few new blocks survive and
+// The goal is what the last full cycle kept, plus 55% to 125% (at least 24 or 48 MiB), capped by
+// the ceiling but always above what is live. The next cycle is young if few new blocks survive and
 // enough room is left; otherwise it is full.
 //
 // With 800 MiB live, few roots and fast marking, the goal is 1,240 MiB. A young cycle would start
@@ -147,8 +149,12 @@ void Pacer::Plan(const Outcome& outcome) {
                             ? std::clamp(std::min(kGrowth * slowness, enough), kGrowth, kMaxGrowth)
                             : kMaxGrowth;
   const size_t headroom = Scale(live_after_full_ + full_root_bytes_ / 2, growth);
+  // With so little to mark, tracked cycles are cheap enough to have twice as often.
+  const size_t divisor =
+      outcome.tracked && live_after_full_ + full_root_bytes_ < kMinNursery ? 2 : 1;
   // While a small heap only grows, cycles are wasted.
-  const size_t least_headroom = survival_ > kOnlyGrowing ? 3 * kMinHeadroom : kMinHeadroom;
+  const size_t least_headroom =
+      survival_ > kOnlyGrowing ? 3 * kMinHeadroom : kMinHeadroom / divisor;
   const size_t least_goal = live + std::max(kMinNursery / 4, live / 16);
   goal_bytes_ =
       std::min(live_after_full_ + std::max(least_headroom, headroom), outcome.ceiling_bytes);
@@ -160,7 +166,7 @@ void Pacer::Plan(const Outcome& outcome) {
     return static_cast<size_t>(1.25 * bytes_per_second_ * Seconds(duration));
   };
   const size_t full_runway = std::min(runway(full_duration_), room / 2);
-  const size_t nursery = std::clamp(live_after_full_ / 8, kMinNursery, kMaxNursery);
+  const size_t nursery = std::clamp(live_after_full_ / 8, kMinNursery / divisor, kMaxNursery);
   // What survives a young cycle stays until a full one, which needs room to run.
   next_is_young_ = outcome.tracked && fulls_before_young_ == 0 &&
                    survival_ <= (outcome.young ? kMaxYoungSurvival : kOnlyGrowing) &&

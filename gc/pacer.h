@@ -32,6 +32,7 @@ class Pacer {
     bool needs_allocation = false;  // No cycle can end while the host is idle.
     bool may_be_small = false;
     size_t malloc_bytes = 0;  // Zero unless finalizers may free some of them.
+    size_t weak_slots = 0;
   };
 
   struct Decision {
@@ -80,6 +81,12 @@ class Pacer {
             least_malloc_bytes_ + std::max(kMinHeadroom, (least_malloc_bytes_ + live_bytes_) / 2)};
   }
 
+  // And when State::weak_slots reaches this. Each dead one lengthens the final stop.
+  size_t weak_slot_trigger() const {
+    return weak_slots_ +
+           std::max({kMinWeakSlots, weak_slots_ / 2, live_bytes_ / kLiveBytesPerWeakSlot});
+  }
+
   // How much free memory to keep resident, because it is about to be used again.
   size_t reused_bytes() const {
     return dormant_ || idle_
@@ -97,6 +104,7 @@ class Pacer {
   static constexpr size_t kMinHeadroom = 48 * kMiB;
   static constexpr size_t kMinNursery = 16 * kMiB;
   static constexpr size_t kSmallNursery = 3 * kMiB;
+  static constexpr size_t kMinWeakSlots = 40'000, kLiveBytesPerWeakSlot = 2 * kKiB;
   static constexpr size_t kMaxNursery = 512 * kMiB;
   static constexpr double kGrowth = 0.55, kMaxGrowth = 1.25;
   static constexpr double kUsualNanosecondsPerByte = 0.8;
@@ -117,6 +125,7 @@ class Pacer {
   size_t reused_bytes_ = kMinNursery;
   size_t goal_bytes_ = kMinHeadroom;
   size_t least_bytes_ = 0;
+  size_t weak_slots_ = 0;          // After the last cycle.
   size_t least_malloc_bytes_ = 0;  // Since the last full cycle.
   bool may_be_small_ = false;
   int cycles_until_small_ = 0;

@@ -21,6 +21,7 @@ class SiftedList {
 
   Lock& lock() ABSL_LOCK_RETURNED(lock_) { return lock_; }
   bool empty() const { return count_.get() == 0; }
+  size_t size() const { return count_.get(); }
 
   // Returns the entry's position, which never changes, or nothing if memory is exhausted.
   std::optional<size_t> Add(const Entry& entry) TIDEMARK_REQUIRES(lock_) {

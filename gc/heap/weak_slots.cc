@@ -6,18 +6,16 @@ namespace tidemark {
 
 int WeakSlots::Register(Key key, uintptr_t target, bool exclude) {
   Locked locked(list_.lock());
-  if (const size_t* known = positions_.Find(key.word())) {
+  if (const std::optional<size_t> known = positions_.Find(key.word())) {
     list_.Change(*known).target = target;
     return EEXIST;
   }
-  size_t* position = positions_.FindOrAdd(key.word());
-  const std::optional<size_t> added =
-      position != nullptr ? list_.Add({key.slot, target, key.is_long, false}) : std::nullopt;
-  if (!added) {
-    positions_.Erase(key.word());
+  const std::optional<size_t> added = list_.Add({key.slot, target, key.is_long, false});
+  if (!added) return ENOMEM;
+  if (!positions_.Set(key.word(), *added)) {
+    list_.Remove(*added);
     return ENOMEM;
   }
-  *position = *added;
   if (exclude) list_.Change(*added).is_excluded = Exclude(key.slot);
   return 0;
 }
@@ -25,14 +23,13 @@ int WeakSlots::Register(Key key, uintptr_t target, bool exclude) {
 int WeakSlots::Move(Key from, uintptr_t to) {
   const Key moved{to, from.is_long};
   Locked locked(list_.lock());
-  const size_t* known = positions_.Find(from.word());
-  if (known == nullptr) return ENOENT;
+  const std::optional<size_t> known = positions_.Find(from.word());
+  if (!known) return ENOENT;
   if (to == from.slot) return 0;
-  if (positions_.Find(moved.word()) != nullptr) return EEXIST;
-  const size_t position = *known;
+  if (positions_.Find(moved.word())) return EEXIST;
+  if (!positions_.Set(moved.word(), *known)) return ENOMEM;
   positions_.Erase(from.word());
-  *positions_.FindOrAdd(moved.word()) = position;  // It cannot fail, since the map does not grow.
-  Entry& entry = list_.Change(position);
+  Entry& entry = list_.Change(*known);
   if (entry.is_excluded) registry_.Remove(entry.slot);
   entry.is_excluded = entry.is_excluded && !heap_.window().Contains(to) && Exclude(to);
   entry.slot = to;
@@ -41,8 +38,8 @@ int WeakSlots::Move(Key from, uintptr_t to) {
 
 int WeakSlots::Unregister(Key key) {
   Locked locked(list_.lock());
-  const size_t* known = positions_.Find(key.word());
-  if (known == nullptr) return ENOENT;
+  const std::optional<size_t> known = positions_.Find(key.word());
+  if (!known) return ENOENT;
   Remove(*known);
   return 0;
 }

@@ -3,8 +3,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "base/doubt.h"
-#include "base/word_map.h"
 #include "gc/heap/managed_heap.h"
+#include "gc/heap/position_map.h"
 #include "gc/heap/sifted_list.h"
 #include "host/memory/root_registry.h"
 
@@ -32,6 +32,7 @@ class WeakSlots {
   int Move(Key from, uintptr_t to);
   int Unregister(Key key);
   bool empty() const { return list_.empty(); }
+  size_t size() const { return list_.size(); }
 
   // The rest is for the service thread. Sift makes the others quicker.
   Doubt Sift(Cycle cycle);
@@ -62,7 +63,7 @@ class WeakSlots {
   ManagedHeap& heap_;
   RootRegistry& registry_;
   SiftedList<Entry> list_;
-  WordMap<size_t> positions_ TIDEMARK_GUARDED_BY(list_.lock());  // By Key::word.
+  PositionMap positions_ TIDEMARK_GUARDED_BY(list_.lock());  // By Key::word.
 };
 
 }  // namespace tidemark

@@ -53,7 +53,7 @@ bool IsFilled(const ManagedSpan& span) {
 
 Doubt WrittenCards::Collect(Cycle cycle, Arm arm) {
   const bool only_changed =
-      process_.roots.has_many_mappings() && !WriteTracker::expects_host_registrations();
+      process_.roots.IsQuickerAtOnce() && !WriteTracker::expects_host_registrations();
   if (Doubt doubt = CollectFromRoots(/*arm=*/true, only_changed)) return doubt;
   for (const Mapping& mapping : process_.roots.map().Overlapping(heap_.window())) {
     if (Doubt doubt = CollectFromHeap(mapping, cycle, arm)) return doubt;

@@ -45,15 +45,17 @@ Doubt Roots::Read(const File& maps, bool stopped) {
   return registered_.lost_elements() ? Doubt::kOutOfMemory : Doubt();
 }
 
-bool Roots::TryToReuseSurvey() {
-  // Asking about all addresses at once also walks the page tables of shared memory.
+// Asking about all addresses at once also walks the page tables of shared memory.
+bool Roots::IsQuickerAtOnce() const {
   constexpr size_t kFreeBytes = 8 * kMiB, kBytesPerMapping = 64 * kKiB;
-  size_t shared_bytes = 0, affordable_bytes = kFreeBytes;
-  for (const Mapping& mapping : map_) {
+  size_t shared_bytes = 0;
+  for (const Mapping& mapping : map_)
     shared_bytes += mapping.may_hold_roots ? 0 : mapping.range.size();
-    affordable_bytes += kBytesPerMapping;
-  }
-  if (shared_bytes > affordable_bytes || !registry_.is_empty()) return false;
+  return shared_bytes <= kFreeBytes + kBytesPerMapping * (map_.end() - map_.begin());
+}
+
+bool Roots::TryToReuseSurvey() {
+  if (!IsQuickerAtOnce() || !registry_.is_empty()) return false;
   was_stopped_ = is_survey_stale_ = true;
   registered_.Clear();
   ListOwnStacks();

@@ -46,6 +46,8 @@ class Roots {
   // ranges are registered, or if much memory is shared. Memory that it lacks must be passed to
   // AddNewMemory.
   bool TryToReuseSurvey();
+  // Whether to ask the kernel about the whole address space, rather than about each root.
+  bool IsQuickerAtOnce() const;
   bool has_many_mappings() const { return map_.end() - map_.begin() > 400; }
   void SkipDeadStacksInCycles(bool skips) { skips_dead_stacks_ = skips; }
 

@@ -378,9 +378,14 @@ TEST(Collections, HappenInTheShortGapsBetweenDisabledStretches) {
 TEST(Collections, FreedMemoryIsReusedWhileTheyAreOnlyExplicit) {
   GC_set_disable_automatic_collection(1);
   Churn(100 * kMiB);
-  const size_t before = GC_get_heap_size();
-  for (int round = 0; round < 5000; ++round) GC_free(GC_malloc_atomic(kMiB));
-  EXPECT_LT(GC_get_heap_size(), before + 500 * kMiB);
+  // Marking that has begun already keeps freed pages from reuse, but it must end.
+  bool is_reused = false;
+  for (int tries = 0; tries < 1000 && !is_reused; ++tries, usleep(10'000)) {
+    const size_t before = GC_get_heap_size();
+    for (int round = 0; round < 200; ++round) GC_free(GC_malloc_atomic(kMiB));
+    is_reused = GC_get_heap_size() < before + 50 * kMiB;
+  }
+  EXPECT_TRUE(is_reused);
   GC_set_disable_automatic_collection(0);
 }
 

@@ -149,6 +149,14 @@ TEST(PacerTest, BlocksThatOnlyFinalizersKeepAreNoSignOfGrowth) {
   }
 }
 
+TEST(PacerTest, ManyNewWeakSlotsStartACycle) {
+  Pacer pacer;
+  const Pacer::State state{.now = kSecond, .allocated_bytes = 1, .weak_slots = 50'000};
+  EXPECT_STREQ(pacer.Decide(state).rule, "links");
+  pacer.Learn({.duration = 1}, state);
+  EXPECT_FALSE(pacer.Decide(state));
+}
+
 TEST(PacerTest, ARegionNearItsLimitStartsACycle) {
   Pacer pacer;
   EXPECT_FALSE(pacer.Decide({.now = kSecond, .used_bytes = kMiB, .allocated_bytes = kMiB}));

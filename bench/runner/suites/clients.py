@@ -1,4 +1,4 @@
-"""Five programs that were written for Boehm's libgc, on it and on Tidemark in its place."""
+"""Programs that were written for Boehm's libgc, on it and on Tidemark in its place."""
 
 import random
 import subprocess
@@ -12,7 +12,10 @@ from runner.report import Report, Row
 from runner.settings import Settings
 from runner.workloads import FULL_SCALE, SCRIPTS
 
-WORKLOADS = ["guile", "ecl", "nix", "crystal", "w3m"]
+LARGE = ["guile", "ecl", "nix", "crystal", "w3m"]
+# These have little live, so libgc's pauses are short anyway. They are shown, and not judged.
+SMALL = ["guile_compiler", "guile_weak_tables"]
+WORKLOADS = LARGE + SMALL
 SNAPSHOT = "Tidemark, snapshot"
 COLUMNS = {"time_s": "time, s", "cpu_s": "CPU, s", "peak_mib": "peak, MiB",
            "stall_ms": "longest stall, ms"}
@@ -43,10 +46,16 @@ def _command(client: str, folder: Path, settings: Settings) -> Command:
     def prepare(*argv: str) -> None:
         subprocess.run(argv, env={"PATH": "/usr/bin:/bin", **home}, capture_output=True, check=True)
 
-    if client == "guile":
+    if client == "guile_compiler":
+        module = "ice-9 q" if settings.quick else "language tree-il peval"
+        return Command(["guile", "-c", f"(use-modules (system base compile) ({module}))"
+                        f'(compile-file (%search-load-path "{module.replace(" ", "/")}.scm")'
+                        ' #:output-file "module.go")'], home)
+    if client.startswith("guile"):
+        script = f"{SCRIPTS}/{'catalogue' if client == 'guile' else 'weak_tables'}.scm"
         # The first run compiles it into the cache.
-        prepare("guile", f"{SCRIPTS}/catalogue.scm", "1")
-        return Command(["guile", f"{SCRIPTS}/catalogue.scm", str(scale)], home)
+        prepare("guile", script, "1")
+        return Command(["guile", script, str(scale)], home)
     if client == "ecl":
         return Command(["ecl", "--norc", "--shell", f"{SCRIPTS}/algebra.lisp", str(scale)], home)
     if client == "nix":
@@ -73,8 +82,8 @@ def _measure(client: str, command: Command, settings: Settings,
                             rounds=1)
     if not timed or not probed:
         return None
-    # Only full cycles give the true figure.
-    report.at_least(f"{client}: live MiB", probed.figure(SNAPSHOT, "live_mib"), 200)
+    if client in LARGE:  # Only full cycles give the true figure.
+        report.at_least(f"{client}: live MiB", probed.figure(SNAPSHOT, "live_mib"), 200)
     return {name: {metric: (probed if metric == "stall_ms" else timed).figure(name, metric)
                    for metric in COLUMNS} for name in timed.samples}
 
@@ -83,20 +92,26 @@ def _judge(figures: Figures, report: Report) -> None:
     def ratio(client: str, name: str, metric: str) -> Figure:
         return figures[client][name][metric] / figures[client]["libgc"][metric]
 
-    def mean(name: str, metric: str) -> Figure:
-        return geometric_mean(ratio(client, name, metric) for client in figures)
+    large = [client for client in figures if client in LARGE]
 
-    names = ["Tidemark", SNAPSHOT]
-    rows: list[Row] = [[client, name, *(ratio(client, name, metric) for metric in COLUMNS)]
-                       for name in names for client in figures]
-    rows += [["geometric mean", name, *(mean(name, metric) for metric in COLUMNS)]
-             for name in names]
+    def mean(name: str, metric: str) -> Figure:
+        return geometric_mean(ratio(client, name, metric) for client in large)
+
+    rows: list[Row] = []
+    for name in "Tidemark", SNAPSHOT:
+        rows += [[client, name, *(ratio(client, name, metric) for metric in COLUMNS)]
+                 for client in figures]
+        if large:
+            rows.append([f"geometric mean of the first {len(large)}", name,
+                         *(mean(name, metric) for metric in COLUMNS)])
     report.table("As a ratio to libgc's",
                  ["client", "collector", "time", "CPU", "peak memory", "longest stall"], rows)
+    if not large:
+        return
     for metric, limit in {"time_s": 0.8, "cpu_s": 1.15, "peak_mib": 1.05, "stall_ms": 0.1}.items():
         report.at_most(f"{COLUMNS[metric].partition(',')[0]} against libgc's",
                        mean("Tidemark", metric), limit)
-    for client in figures:
+    for client in large:
         report.at_most(f"{client}: time against libgc's", ratio(client, "Tidemark", "time_s"), 1)
     report.at_most("time in snapshots against libgc's", mean(SNAPSHOT, "time_s"), 1)
 
