@@ -43,8 +43,7 @@ class AddressSpace {
   // Moves the contents of `from` to `to` without copying them, and releases `from`.
   void MoveAndRelease(Range from, uintptr_t to);
 
-  // Makes one clean granule resident, as a huge page, and so dirty. False if there is none to be
-  // had.
+  // Makes one clean granule resident, as a huge page, and so dirty. False if there is none.
   bool Prefault();
 
   // Returns dirty granules to the kernel, highest address first. The result is the bytes purged.

@@ -157,8 +157,7 @@ class Collector final : public Service {
   Relaxed<size_t> least_malloc_bytes_, most_malloc_bytes_;  // See Pacer::quiet_malloc_bytes.
   Relaxed<uint64_t> abandon_at_{UINT64_MAX};  // Of allocated bytes, while a cycle is suspended.
   Relaxed<bool> woken_;  // Suppresses repeat wake-ups until the service thread has run.
-  // The kernel often wakes the service thread on the core of its waker, which it would then hold
-  // up.
+  // The kernel often wakes the service thread on its waker's core, where it holds the waker up.
   Relaxed<int> waker_core_{-1};
   // Sequentially consistent: a cycle whose number is above the one that Collect read must have
   // begun after that call, or it could miss the caller's garbage.

@@ -214,8 +214,8 @@ Doubt CycleRunner::MarkTracked() {
     if (!finished || !ClientHasFinalizers()) safepoint_.Leave();
   };
   const TrackedMarking::Settings settings{progress_->request.expect_survivors,
-                                          progress_->request.client != nullptr || references_.any(),
-                                          verifier_, may_stop, in_final_stop};
+                                          progress_->request.client != nullptr, verifier_, may_stop,
+                                          in_final_stop};
   Doubt doubt = std::exchange(progress_->has_started_tracking, true)
                     ? Doubt()
                     : tracked_.Start(cycle_, settings, stats);

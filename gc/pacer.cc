@@ -97,6 +97,9 @@ void Pacer::Learn(const Outcome& outcome, const State& state) {
   const size_t added = at_stop - std::min(at_stop, before);
   survival_ = Ratio(
       outcome.live_bytes - std::min(outcome.live_bytes, before + outcome.finalizing_bytes), added);
+  const uint64_t granted =
+      state.allocated_bytes - std::exchange(allocated_at_cycle_, state.allocated_bytes);
+  uses_quotas_ = granted < added + added / 4;
   const double rate = static_cast<double>(added) / Seconds(std::max(interval, kMillisecond));
   bytes_per_second_ = std::max(rate, (rate + bytes_per_second_) / 2);
   if (outcome.young) {
@@ -149,9 +152,10 @@ void Pacer::Plan(const Outcome& outcome) {
                             ? std::clamp(std::min(kGrowth * slowness, enough), kGrowth, kMaxGrowth)
                             : kMaxGrowth;
   const size_t headroom = Scale(live_after_full_ + full_root_bytes_ / 2, growth);
-  // With so little to mark, tracked cycles are cheap enough to have twice as often.
+  // With so little to mark, tracked cycles are cheap enough to have twice as often. They are not if
+  // each retires thousands of cursors that have hardly been used.
   const size_t divisor =
-      outcome.tracked && live_after_full_ + full_root_bytes_ < kMinNursery ? 2 : 1;
+      outcome.tracked && uses_quotas_ && live_after_full_ + full_root_bytes_ < kMinNursery ? 2 : 1;
   // While a small heap only grows, cycles are wasted.
   const size_t least_headroom =
       survival_ > kOnlyGrowing ? 3 * kMinHeadroom : kMinHeadroom / divisor;

@@ -154,6 +154,8 @@ class Pacer {
   // that value, the pacer is dormant.
   uint64_t allocated_at_quiet_full_ = 0;
   uint64_t allocated_at_decision_ = 0;
+  uint64_t allocated_at_cycle_ = 0;
+  bool uses_quotas_ = true;  // Most bytes granted between the last two cycles became blocks.
   bool left_work_ = false;
   bool idle_ = false;
   bool dormant_ = true;

@@ -52,6 +52,7 @@ void Sweeper::SweepShard(const Shard& shard, Cycle cycle, SweepObserver* observe
   std::ranges::sort(order, {}, &Entry::start);
 
   Harvest harvest{ReclaimLog(heap_.metadata())};
+  // `order` lacks some spans if memory is exhausted.
   for (size_t i = 0;
        ManagedSpan* span = i < order.size() ? order[i].span : shard.condemned().first(); ++i) {
     if (i + 1 < order.size()) PrefetchRecords(*order[i + 1].span);

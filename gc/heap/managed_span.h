@@ -119,9 +119,8 @@ struct alignas(kCacheLineBytes) ManagedSpan {
   // The shard's lock guards the rest.
   Relaxed<bool> owned;  // By a cursor, which sets `allocated` bits without the lock.
   bool has_young = true;
-  // It has been allocated from while condemned, when all its blocks were survivors. So those that
-  // are not are new, and live. A reader without the lock has learnt of the block after this was
-  // set.
+  // It has been allocated from while condemned. All its blocks were survivors then, so any other is
+  // new, and live. A reader without the lock learns of such a block only after this is set.
   Relaxed<bool> is_refilled;
   Relaxed<bool> in_pool;     // Read without the lock only as a hint.
   uint32_t epoch = 0;        // The shard's epoch when the span was last swept or handed out.

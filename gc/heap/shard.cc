@@ -41,11 +41,9 @@ ManagedSpan* Shard::Acquire(const Shape& shape, size_t size_class, bool in_deman
     // A snapshot shares a condemned span's memory, so an empty span is cheaper to write to.
     if (IsCondemned(first) && pages_.space.dirty_bytes() != 0) break;
     Unpool(first);
-    if (!IsCondemned(first)) {
-      MakeYoung(*(span = &first));
-    } else if (MayRefill(first)) {
-      (span = &first)->is_refilled.set(true);
-    }
+    if (IsCondemned(first) && !MayRefill(first)) continue;
+    IsCondemned(first) ? first.is_refilled.set(true) : MakeYoung(first);
+    span = &first;
   }
   zeroed = false;
   if (span == nullptr) {

@@ -70,8 +70,7 @@ void SnapshotMarking::End(Doubt doubt) {
 }
 
 void SnapshotMarking::RunInSnapshot(Cycle cycle, Channel& channel) {
-  // Until the snapshot lets go of them, the host's first write splits a huge page and copies a
-  // part.
+  // While the snapshot shares free memory, the host's writes to it split huge pages and copy them.
   heap_.pages().space.Purge(kMaxBlock);
   workers_.RestartInSnapshot(process_.world.CoresForCycles());
   Marking marking(heap_, process_.malloc_heap, process_.proc, workers_);

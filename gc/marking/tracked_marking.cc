@@ -121,9 +121,8 @@ Doubt TrackedMarking::StopPromptly(const Settings& settings) {
     os::Sleep(kShortPass);
     if (Doubt doubt = process_.Stop()) return doubt;
   }
-  // A stale survey is checked only after weak pointers have been cleared, so then it must gain
-  // much.
-  is_survey_stale_ = (!settings.has_weak_pointers || process_.roots.has_many_mappings()) &&
+  // A client's weak slots are cleared before a stale survey is checked, so it must gain much.
+  is_survey_stale_ = (!settings.has_client || process_.roots.has_many_mappings()) &&
                      !needs_survey_ && !lifts_protection_ && tracker_.may_check_owners_later() &&
                      process_.roots.TryToReuseSurvey();
   return is_survey_stale_ ? Doubt() : process_.SurveyOrResume();

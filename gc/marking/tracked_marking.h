@@ -28,7 +28,7 @@ class TrackedMarking {
  public:
   struct Settings {
     bool expect_survivors;
-    bool has_weak_pointers;  // Then the final stop's result shows at once.
+    bool has_client;
     Verifier* verifier;
     absl::FunctionRef<bool()> may_stop;                    // Asked before each final stop.
     absl::FunctionRef<void(bool finished)> in_final_stop;  // Called last in each.

@@ -76,7 +76,7 @@ Doubt WrittenCards::CollectInStop(Cycle cycle, bool is_stale) {
   const size_t for_roots = is_stale ? 2 : 1;
   workers_.ForEachIndex(workers, for_roots + shares, [&](size_t, size_t index) {
     const Doubt doubt = index >= for_roots ? ListHeap(share(index - for_roots), cycle)
-                        : is_stale         ? ListChangedRoots(index)
+                        : is_stale         ? ListChangedRoots(/*untracked=*/index == 1)
                                    : CollectFromRoots(/*arm=*/false, /*only_changed=*/false);
     if (doubt) failure.set(doubt);
   });
@@ -85,19 +85,19 @@ Doubt WrittenCards::CollectInStop(Cycle cycle, bool is_stale) {
 }
 
 // With a few system calls for all mappings together. See WriteTracker::ListChanged.
-Doubt WrittenCards::ListChangedRoots(size_t half) {
-  Vector<Range>& list = half == 0 ? written_ : untracked_;
+Doubt WrittenCards::ListChangedRoots(bool untracked) {
+  Vector<Range>& list = untracked ? untracked_ : written_;
   list.Clear();
   Doubt doubt;
   process_.roots.ForEachGapBetweenHoles([&](Range gap) {
     if (!doubt)
-      doubt = tracker_.ListChanged(gap, half,
+      doubt = tracker_.ListChanged(gap, untracked,
                                    [&](Range changed) { list.PushBack(changed.Intersect(gap)); });
   });
   return list.lost_elements() ? Doubt::kOutOfMemory : doubt;
 }
 
-// Leaves both halves in `written_`, in order of address.
+// Leaves both lists in `written_`, in order of address.
 Doubt WrittenCards::JoinChangedRoots() {
   if (!written_.Append(untracked_.data(), untracked_.size())) return Doubt::kOutOfMemory;
   std::ranges::sort(written_, {}, &Range::start);
@@ -115,8 +115,8 @@ Doubt WrittenCards::AddChangedRoots() {
 
 Doubt WrittenCards::CollectFromRoots(bool arm, bool only_changed) {
   if (only_changed) {
-    for (const size_t half : {0, 1}) {
-      if (Doubt doubt = ListChangedRoots(half)) return doubt;
+    for (const bool untracked : {false, true}) {
+      if (Doubt doubt = ListChangedRoots(untracked)) return doubt;
     }
     if (Doubt doubt = JoinChangedRoots()) return doubt;
   }

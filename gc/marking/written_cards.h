@@ -48,7 +48,7 @@ class WrittenCards {
 
  private:
   Doubt CollectFromRoots(bool arm, bool only_changed);
-  Doubt ListChangedRoots(size_t half);
+  Doubt ListChangedRoots(bool untracked);
   Doubt JoinChangedRoots();
   Doubt AddChangedRoots();
   Doubt CollectFromHeap(const Mapping& mapping, Cycle cycle, Arm arm);

@@ -110,9 +110,9 @@ Doubt WriteTracker::ListWritten(Range range, RangeVisitor visit) {
   return {};
 }
 
-Doubt WriteTracker::ListChanged(Range range, size_t half, RangeVisitor visit) const {
+Doubt WriteTracker::ListChanged(Range range, bool untracked, RangeVisitor visit) const {
   range = range.Intersect({0, addresses_end_}).Outward(os::PageBytes());
-  const auto mappings = half == 0 ? OsPages::Query::kWrittenOfTracked : OsPages::Query::kUntracked;
+  const auto mappings = untracked ? OsPages::Query::kUntracked : OsPages::Query::kWrittenOfTracked;
   return pages_.Scan(range, {.file_backed = true, .mappings = mappings}, visit) == 0
              ? Doubt()
              : Doubt::kScanFailed;

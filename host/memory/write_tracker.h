@@ -32,10 +32,10 @@ class WriteTracker {
   // Like CollectWritten without arming. It is quicker, but may also visit untouched OS pages.
   Doubt ListWritten(Range range, RangeVisitor visit);
 
-  // Visits the private OS pages that are written or not tracked, in any number of mappings. `half`
-  // is 0 for the former and 1 for the latter. A mapping of the host's own userfaultfd can hide
-  // some: see ExpectHostRegistrations.
-  Doubt ListChanged(Range range, size_t half, RangeVisitor visit) const;
+  // Visits private OS pages in any number of mappings: those that are tracked and written, or else
+  // those that are `untracked`. A mapping of the host's own userfaultfd can hide some: see
+  // ExpectHostRegistrations.
+  Doubt ListChanged(Range range, bool untracked, RangeVisitor visit) const;
   void Disarm(Range range);
 
   // A scan does not say whether a mapping is registered with our userfaultfd or the host's.

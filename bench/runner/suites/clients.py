@@ -36,7 +36,7 @@ def _page(scale: int) -> str:
         items = (f"<li><a href={words(2)}>{words(4)}</a> <b>{words(9)}</b>" for _ in range(60))
         return f"<table border>{''.join(rows)}</table><ul>{''.join(items)}</ul>\n"
 
-    return "".join(section() for _ in range(scale * 40))
+    return "".join(section() for _ in range(scale * 46))
 
 
 def _command(client: str, folder: Path, settings: Settings) -> Command:
