@@ -73,15 +73,40 @@ int CurrentCore() {
                                                                            : static_cast<int>(core);
 }
 
-void LeaveCores(const CoreSet& cores) {
-  const int core = CurrentCore();
-  if (core < 0 || (cores[core / kWordBits % cores.size()] & BitAt(core)) == 0) return;
-  CoreSet allowed{}, others{};
+namespace {
+
+// Sequentially consistent, and NoteNewFilter reads it by writing: so either it sees a thread that
+// is about to move, or that thread sees its flag.
+constinit std::atomic<uint32_t> threads_moving = 0;
+
+void MoveOff(const CoreSet& cores) {
+  CoreSet allowed{}, others{}, afterwards{};
   Call(SYS_sched_getaffinity, 0, sizeof(allowed), allowed.data());
   for (size_t word = 0; word < cores.size(); ++word) others[word] = allowed[word] & ~cores[word];
   if (others == CoreSet{}) return;
   Call(SYS_sched_setaffinity, 0, sizeof(others), others.data());
-  Call(SYS_sched_setaffinity, 0, sizeof(allowed), allowed.data());
+  // The thread may have waited long for another core, and been given a new mask meanwhile.
+  Call(SYS_sched_getaffinity, 0, sizeof(afterwards), afterwards.data());
+  if (afterwards == others) Call(SYS_sched_setaffinity, 0, sizeof(allowed), allowed.data());
+}
+
+}  // namespace
+
+void LeaveCores(const CoreSet& cores) {
+  if (restrictions.seccomp_filter.get()) return;
+  ++threads_moving;
+  if (const int core = CurrentCore();
+      core >= 0 && (cores[core / kWordBits % cores.size()] & BitAt(core)) != 0)
+    MoveOff(cores);
+  --threads_moving;
+}
+
+void NoteNewFilter() {
+  restrictions.seccomp_filter.set(true);
+  restrictions.new_seccomp_filter.set(true);
+  // In a forked child, the count may be of threads that are gone.
+  for (int naps = 0; threads_moving.fetch_add(0) != 0 && naps < 1000; ++naps)
+    Sleep(200 * kMicrosecond);
 }
 
 void LeaveCore(int core) {

@@ -73,6 +73,8 @@ struct Restrictions {
   Relaxed<bool> guard_regions;  // By MADV_GUARD_INSTALL. No list of mappings shows them.
 };
 inline constinit Restrictions restrictions;
+// Call before the host installs a filter. It waits for our threads that are in LeaveCores.
+void NoteNewFilter();
 
 inline constexpr uint64_t kAllSignals = ~uint64_t{0};
 // Returns the old mask. Unlike libc's function, it can block the two signals that libc uses itself.

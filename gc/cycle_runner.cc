@@ -208,6 +208,8 @@ Doubt CycleRunner::MarkTracked() {
   const auto in_final_stop = [&](bool finished) {
     if (finished) {
       Condemn();
+      if (tracked_.is_survey_stale() && progress_->request.client == nullptr)
+        references_.HoldGate();
       if (verifier_ != nullptr) verifier_->Check(cycle_, &tracked_.cards(), indirect_.named());
       progress_->doubt_in_stop = ClearWeakSlots();
     }

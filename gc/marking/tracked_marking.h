@@ -59,6 +59,7 @@ class TrackedMarking {
   Doubt Finish(const Settings& settings, Stats& stats);
   // Call before anything is reclaimed. The final stop may not have read the list of mappings.
   Doubt MakeUpForStaleSurvey(bool is_stopped = false);
+  bool is_survey_stale() const { return is_survey_stale_; }
 
  private:
   Doubt Converge(const Settings& settings, Stats& stats, int64_t previous);

@@ -54,20 +54,26 @@ void Finalizers::AwaitDue() {
 
 void Finalizers::WaitIfBehind() {
   constexpr uint32_t kMostDue = 1024, kBatch = 32;
-  constexpr int64_t kPatience = 20 * kMillisecond;
-  if (automatic_.size.get() <= kMostDue || ++added_ % kBatch != 0 || in_finalizer_) return;
+  constexpr size_t kLongQueue = 64 * kKiB;
+  const size_t due = automatic_.size.get();
+  if (due <= kMostDue || ++added_ % kBatch != 0 || in_finalizer_) return;
   const uint32_t first = finished_;
   int64_t progress_at = os::Now();
-  if (progress_at < waits_again_at_.get()) return;
-  for (uint32_t seen = first;
-       seen != stuck_at_.get() && seen - first < 2 * kBatch && automatic_.size.get() != 0;) {
+  if (due < waits_again_when_due_.get() &&
+      (first == stuck_at_.get() || progress_at < waits_again_at_.get()))
+    return;
+  // A slow finalizer looks like a stuck one. Patience grows with the queue, so that the queue stops
+  // growing once patience outlasts the slowest.
+  const auto patience = static_cast<int64_t>(1 + due / kLongQueue) * 20 * kMillisecond;
+  for (uint32_t seen = first; seen - first < 2 * kBatch && automatic_.size.get() != 0;) {
     os::Sleep(100 * kMicrosecond);
     const int64_t now = os::Now();
     if (const uint32_t finished = finished_; std::exchange(seen, finished) != finished)
       progress_at = now;
-    if (now - progress_at < kPatience) continue;
+    if (now - progress_at < patience) continue;
     stuck_at_.set(seen);
-    waits_again_at_.set(now + 50 * kPatience);
+    waits_again_at_.set(now + kSecond);
+    return waits_again_when_due_.set(std::max(kLongQueue, 2 * due));
   }
 }
 

@@ -29,8 +29,9 @@ class Finalizers {
   // Waits for the automatic finalizers that are due now. Inside a finalizer, returns at once.
   void AwaitDue();
   // For a thread that has added a finalizer. While many are due, it waits for two to run for each
-  // that it adds, unless the finalizer thread is stuck, or was a second ago: it may need a lock
-  // that the caller holds.
+  // that it adds, unless the finalizer thread seems stuck: it may need a lock that the caller
+  // holds. The caller then goes on freely until that thread has moved and a second has passed, or
+  // the queue has doubled.
   void WaitIfBehind();
 
   // Called at exit: the thread starts no more finalizers.
@@ -63,6 +64,7 @@ class Finalizers {
   Relaxed<bool> halted_;
   Relaxed<uint32_t> stuck_at_{UINT32_MAX};  // A value of `finished_`.
   Relaxed<int64_t> waits_again_at_;
+  Relaxed<size_t> waits_again_when_due_;
   // All sequentially consistent: a thread that reads `finished_` must see what those finalizers
   // did, and AwaitDue and Serve must not both miss the other's increment, which would lose a
   // wake-up.

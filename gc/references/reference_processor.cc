@@ -56,6 +56,7 @@ Doubt ReferenceProcessor::CloseLog(absl::FunctionRef<Doubt(const Vector<uintptr_
 }
 
 Doubt ReferenceProcessor::Process(Marking& marking, size_t workers, Stats& stats) {
+  if (references_.gate_ == References::Gate::kHeld) references_.gate_ = References::Gate::kClosed;
   if (!references_.any()) return {};
   Vector<ManagedSpan*> condemned(heap_.metadata());
   heap_.ForEachShard([&](Shard& shard) {

@@ -46,6 +46,9 @@ class ReferenceProcessor {
   // Call in the stop that condemns the heap. From then on, References::Get refuses unmarked blocks.
   // A snapshot has marked nothing yet, so until CloseLog, Get logs its targets instead.
   void CloseGate(Cycle cycle, MarkingWay way);
+  // Call next if the cycle may yet be cancelled. Until Process or Finish, Get then waits where it
+  // would refuse, since a reference must not seem cleared and then come back.
+  void HoldGate() { references_.gate_ = References::Gate::kHeld; }
   // Has `trace` mark the targets that Get logged, until the log stays empty, and closes the gate.
   Doubt CloseLog(absl::FunctionRef<Doubt(const Vector<uintptr_t>&)> trace);
 

@@ -95,19 +95,22 @@ void* References::GetThroughGate(Attachment& reference) {
 // Agrees with Get even if ReferenceProcessor has not yet cleared the reference.
 bool References::IsCleared(Attachment& reference) {
   const CriticalSection critical;
-  if (reference.strength == Strength::kPhantom || gate_ != Gate::kClosed)
-    return reference.target == 0;
+  if (reference.strength == Strength::kPhantom || gate_ < Gate::kHeld) return reference.target == 0;
   return TargetIfLive(reference) == 0;
 }
 
 uintptr_t References::TargetIfLive(const Attachment& reference) {
-  // With the lock held, the processor cannot clear the reference and go on to mark or sweep.
-  const LockedShardOf shard(reference);
-  const uintptr_t target = reference.address();
-  const ManagedBlock block = heap_.BlockAt(target);
-  const bool dead = block && gate_ == Gate::kClosed && shard->IsCondemned(*block.span) &&
-                    !block.span->IsLive(cycle_, block.index);
-  return dead ? 0 : target;
+  for (;; os::Sleep(20 * kMicrosecond)) {
+    // With the lock held, the processor cannot clear the reference and go on to mark or sweep.
+    const LockedShardOf shard(reference);
+    const uintptr_t target = reference.address();
+    const ManagedBlock block = heap_.BlockAt(target);
+    const Gate gate = gate_;
+    if (!block || gate < Gate::kHeld || !shard->IsCondemned(*block.span) ||
+        block.span->IsLive(cycle_, block.index))
+      return target;
+    if (gate == Gate::kClosed) return 0;
+  }
 }
 
 void References::Destroy(Attachment& reference) {

@@ -108,6 +108,7 @@ class References {
   enum class Gate : uint8_t {
     kOpen,     // Nothing: whatever the thread does with the block, the final stop will see it.
     kLogging,  // A snapshot is being marked, and must trace the block too.
+    kHeld,     // Marking has ended, but may yet be cancelled. If the block is not live, wait.
     kClosed,   // Marking has ended. If the block is not live, the reference is about to be cleared.
   };
 

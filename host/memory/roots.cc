@@ -181,6 +181,7 @@ bool Roots::Include(Range range) const {
   return (traced_heap == nullptr || !overlaps(traced_heap->space.window())) &&
          !overlaps(SignalStack::AllMemory()) && std::ranges::none_of(own_stacks_, overlaps) &&
          std::ranges::none_of(world_.threads(), overlaps, &StoppedThread::own_stack) &&
+         map_.Covers(range) &&
          std::ranges::all_of(map_.Overlapping(range), &Mapping::may_hold_roots);
 }
 

@@ -46,6 +46,7 @@ void WorkerPool::RestartInSnapshot(size_t workers) {
 
 void WorkerPool::Run(size_t workers, Job job) {
   job_ = &job;
+  wanted_ = workers;
   if (workers > 1) caller_core_.set(sched_getcpu());
   gate_ = kOpen;
   for (size_t number = 1; number < std::min(workers, size_); ++number) {
@@ -77,7 +78,8 @@ void WorkerPool::Serve(void* argument) {
     while ((gate & kOpen) != 0 && !pool.gate_.compare_exchange_weak(gate, gate + 1)) {
     }
     if ((gate & kOpen) == 0) continue;
-    (*pool.job_)(worker.number);
+    // This worker may have been woken for an earlier job, which wanted more.
+    if (worker.number < pool.wanted_) (*pool.job_)(worker.number);
     if (--pool.gate_ == 0) os::Wake(pool.gate_);
   }
 }

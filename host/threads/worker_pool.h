@@ -50,6 +50,7 @@ class WorkerPool {
   std::array<Worker, kMaxWorkers> workers_{};
   size_t size_ = 1;
   const Job* job_ = nullptr;
+  size_t wanted_ = 0;             // Workers for that job.
   Relaxed<int> caller_core_{-1};  // Where the kernel may well wake a worker, if no core is idle.
   // `gate_` is kOpen plus the number of workers in the job. All accesses are sequentially
   // consistent, so that no worker uses `job_` after Run has returned: a worker reads it only while

@@ -113,7 +113,7 @@ void MemoryWriter::WriteRoots(const Root& first, const Root& last) {
 
 void MemoryWriter::WriteRoot(std::string_view key, const Root& root, uintptr_t word) {
   constexpr std::array kKinds{"", "global", "mapping", "thread", "pinned", "garbage", "ignored"};
-  const Frame variable = root.kind == Root::kGlobal ? stacks_.Resolve(word) : Frame{};
+  const Frame variable = root.kind == Root::kGlobal ? stacks_.Resolve(word, &reader_) : Frame{};
   // A global's module may have been unloaded since.
   const Root::Kind kind = root.kind == Root::kGlobal && variable.module == Frame::kNoModule
                               ? Root::kMapping

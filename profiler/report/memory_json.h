@@ -11,9 +11,14 @@ namespace tidemark {
 class MemoryWriter {
  public:
   // Sets `named[site]` for each site that it names. Times count from `started_at`.
-  MemoryWriter(JsonWriter& json, const MemoryProfile& profile, Stacks& stacks, Vector<bool>& named,
-               int64_t started_at)
-      : json_(json), profile_(profile), stacks_(stacks), named_(named), started_at_(started_at) {}
+  MemoryWriter(JsonWriter& json, const MemoryProfile& profile, Stacks& stacks, MemoryReader reader,
+               Vector<bool>& named, int64_t started_at)
+      : json_(json),
+        profile_(profile),
+        stacks_(stacks),
+        reader_(reader),
+        named_(named),
+        started_at_(started_at) {}
 
   void Write();
 
@@ -33,6 +38,7 @@ class MemoryWriter {
   JsonWriter& json_;
   const MemoryProfile& profile_;
   Stacks& stacks_;
+  const MemoryReader reader_;
   Vector<bool>& named_;
   const int64_t started_at_;
 };

@@ -41,7 +41,9 @@ class ReportWriter {
         json_.String("suppressions", heading_.default_suppressions);
       WriteTotals();
       json_.Array("structures", [&] { WriteStructures(); });
-      MemoryWriter(json_, sources_.memory, sources_.stacks, named_, ledger_.started_at).Write();
+      MemoryWriter(json_, sources_.memory, sources_.stacks,
+                   MemoryReader(sources_.process.proc.memory), named_, ledger_.started_at)
+          .Write();
       json_.Array("pages", [&] { WritePages(); });
       // Sites and modules come after the sections above, which determine the ones to list.
       json_.Array("sites", [&] { WriteSites(); });

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "base/vector.h"
 #include "base/word_map.h"
+#include "host/memory/memory_reader.h"
 #include "profiler/stacks/stable_table.h"
 
 struct dl_find_object;
@@ -43,8 +44,10 @@ class Modules {
   explicit Modules(MetadataArena& metadata)
       : metadata_(metadata), modules_(metadata), loaded_(metadata) {}
 
-  // The caller must serialise calls of Resolve and FindUnloaded.
-  Frame Resolve(uintptr_t address, bool may_read_new = true);
+  // The caller must serialise calls of Resolve and FindUnloaded. Without a `reader`, the module
+  // must
+  // stay loaded meanwhile.
+  Frame Resolve(uintptr_t address, const MemoryReader* reader = nullptr);
   // Calls `forget` with the addresses of each module that was unloaded since the last
   // call.
   void FindUnloaded(absl::FunctionRef<void(Range)> forget);
@@ -53,6 +56,8 @@ class Modules {
   const Module& operator[](size_t index) const { return modules_[index]; }
 
  private:
+  static constexpr size_t kMaxModules = 32 * kKiB;
+
   struct Loaded {
     const void* link_map;
     Range addresses;
@@ -60,10 +65,11 @@ class Modules {
     uint32_t module;
   };
 
-  uint32_t Identify(const dl_find_object& object);
+  bool AddLoaded(const dl_find_object& object, const MemoryReader* reader);
+  uint32_t FindOrAdd(Module module);
 
   MetadataArena& metadata_;
-  StableTable<Module, 32 * kKiB> modules_;
+  StableTable<Module, kMaxModules> modules_;
   Vector<Loaded> loaded_;
 };
 

@@ -73,13 +73,14 @@ struct ImaginaryFrame {
   TableSearch search;
   unw_word_t address;
   bool has_unwind_table_entry = false;
+  bool is_guessing = false;  // With no entry, libunwind searches the code, and may run off its end.
   unw_word_t refused_address = 0;
   std::array<unw_word_t, 64> loads{};
   size_t load_count = 0;
 };
 
-int FindProcedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* info,
-                  int wants_rules, void* argument) {
+int SearchTable(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* info, int wants_rules,
+                ImaginaryFrame& frame) {
   // The header of .eh_frame_hdr as every linker writes it: version 1, a 4-byte pointer, a 4-byte
   // count, and a sorted table of 4-byte offsets.
   struct Header {
@@ -89,7 +90,6 @@ int FindProcedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* i
   };
   constexpr std::array<uint8_t, 4> kUsualEncodings = {1, 0x1b, 0x03, 0x3b};
 
-  auto& frame = *static_cast<ImaginaryFrame*>(argument);
   dl_find_object object;
   if (address != frame.address || !FindObject(address, object)) return -UNW_ENOINFO;
   const auto* header = static_cast<const Header*>(object.dlfo_eh_frame);
@@ -99,15 +99,22 @@ int FindProcedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* i
   words[0] = AddressOf(header);
   words[1] = header->count * 2 * sizeof(int32_t) / sizeof(unw_word_t);
   words[2] = AddressOf(header + 1);
-  const int result = frame.search.call(space, address, &table, info, wants_rules, argument);
+  return frame.search.call(space, address, &table, info, wants_rules, &frame);
+}
+
+int FindProcedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* info,
+                  int wants_rules, void* argument) {
+  auto& frame = *static_cast<ImaginaryFrame*>(argument);
+  const int result = SearchTable(space, address, info, wants_rules, frame);
   if (result >= 0) frame.has_unwind_table_entry = true;
+  frame.is_guessing = !frame.has_unwind_table_entry;
   return result;
 }
 
 int AccessMemory(unw_addr_space_t, unw_word_t address, unw_word_t* value, int write,
                  void* argument) {
   auto& frame = *static_cast<ImaginaryFrame*>(argument);
-  if (write != 0 || address < os::PageBytes()) {
+  if (write != 0 || frame.is_guessing || address < os::PageBytes()) {
     frame.refused_address = address;
     return -UNW_EINVAL;
   }
@@ -183,7 +190,9 @@ RuleLearner* RuleLearner::Load(MetadataArena& metadata) {
       Find(library, TIDEMARK_NAME_OF(unw_step), state->step) &&
       Find(library, TIDEMARK_NAME_OF(unw_get_reg), state->get_register) &&
       Find(library, TIDEMARK_NAME_OF(UNW_OBJ(dwarf_search_unwind_table)), state->search.call);
-  return complete ? learner : nullptr;
+  if (!complete) return nullptr;
+  code_ = ModuleAround(reinterpret_cast<uintptr_t>(state->step));
+  return learner;
 }
 
 bool RuleLearner::Start() {
@@ -223,6 +232,7 @@ FrameRule RuleLearner::Learn(uintptr_t address) {
             {Place::kStackPointer, true, saved->program_counter},
             {Place::kStackPointer, true, saved->frame_pointer}};
   }
+  if (is_locked_for_good_) return {};
   FrameRule rule;
   auto step = [&] { rule = Step(address); };
   const os::SignalsBlocked blocked(os::kAllSignals);

@@ -1,6 +1,7 @@
 #ifndef TIDEMARK_PROFILER_STACKS_RULE_LEARNER_H_
 #define TIDEMARK_PROFILER_STACKS_RULE_LEARNER_H_
 
+#include <atomic>
 #include <cstdint>
 
 #include "base/metadata_arena.h"
@@ -17,19 +18,22 @@ class RuleLearner {
   // Loads libunwind with RTLD_LOCAL, so that it does not replace the host's unwinder. Calls malloc.
   // Null on failure.
   static RuleLearner* Load(MetadataArena& metadata);
-  // libunwind opens a pipe as it starts, so call this on a thread whose descriptor table is not the
-  // host's.
+  // libunwind opens a pipe as it starts, unless our wrappers come before libc. So call this on a
+  // thread whose descriptor table is not the host's.
   bool Start();
 
   // The caller must serialise calls. `address` must lie inside an instruction: for a return
   // address, pass one less.
   FrameRule Learn(uintptr_t address);
 
-  // While this is true on a thread, our wrappers turn two libc functions into no-ops there:
-  // - sigprocmask, which would unblock libc's reserved signals. Learn has blocked every signal.
-  // - mincore, which libunwind tries as it starts, and which systemd's usual seccomp filter
-  // forbids.
+  // While this is true on a thread, our wrappers keep libunwind from a few system calls there.
   static bool in_libunwind() { return in_libunwind_; }
+
+  // A host that uses libunwind shares its locks with us. If one of the host's threads held a lock
+  // at a fork, nobody will release it in the child, which must then learn nothing.
+  static bool IsInLibunwind(uintptr_t address) { return code_.Contains(address); }
+  static void NoteHostsLock(bool is_taken) { hosts_locks_ += is_taken ? 1 : -1; }
+  static void AfterForkInChild() { is_locked_for_good_ = hosts_locks_ != 0; }
 
  private:
   struct State;
@@ -38,6 +42,10 @@ class RuleLearner {
   FrameRule Step(uintptr_t address);
 
   static inline constinit thread_local bool in_libunwind_ = false;
+  static inline constinit Range code_;
+  // Sequentially consistent, so that a child that has a held lock also has its count.
+  static inline constinit std::atomic<int> hosts_locks_ = 0;
+  static inline constinit bool is_locked_for_good_ = false;
   State* state_ = nullptr;
 };
 

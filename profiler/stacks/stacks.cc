@@ -1,5 +1,7 @@
 #include "profiler/stacks/stacks.h"
 
+#include <sys/auxv.h>
+
 #include <cerrno>
 
 #include "host/proc/loader.h"
@@ -78,9 +80,9 @@ void Stacks::PrepareForFork() {
 }
 
 void Stacks::AfterForkInChild() {
-  unloading_.set(0);
   sites_.NoteFork();
   hints_.AfterForkInChild();
+  RuleLearner::AfterForkInChild();
 }
 
 TraceCache* Stacks::AcquireCache() {
@@ -98,22 +100,14 @@ void Stacks::ReleaseCache(TraceCache& cache) {
 void Stacks::UseLearner(RuleLearner& learner) {
   Locked locked(lock_);
   known_.UseLearner(learner);
+  // Before the host can install a seccomp filter.
+  modules_.Resolve(getauxval(AT_ENTRY));
   unwinds_.set(true);
 }
 
-Frame Stacks::Resolve(uintptr_t address) {
+Frame Stacks::Resolve(uintptr_t address, const MemoryReader* reader) {
   Locked locked(lock_);
-  return modules_.Resolve(address, /*may_read_new=*/unloading_.get() == 0);
-}
-
-void Stacks::BeginUnloading() {
-  Locked locked(lock_);
-  unloading_.add(1);
-}
-
-void Stacks::EndUnloading() {
-  Locked locked(lock_);
-  if (unloading_.get() != 0) unloading_.subtract(1);  // It is zero if a destructor has forked.
+  return modules_.Resolve(address, reader);
 }
 
 }  // namespace tidemark

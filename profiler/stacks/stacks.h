@@ -49,6 +49,8 @@ class Stacks {
     }
   }
 
+  void ForgetUnloaded();
+
   // Null if memory is exhausted.
   TraceCache* AcquireCache();
   void ReleaseCache(TraceCache& cache);
@@ -61,11 +63,8 @@ class Stacks {
   void PrepareForFork();
   void AfterForkInChild();
 
-  // Any thread may call this, also for a library that is being unloaded, provided that the
-  // unloading lies between the two calls below.
-  Frame Resolve(uintptr_t address);
-  void BeginUnloading();
-  void EndUnloading();
+  // Any thread may call this. With a `reader`, the module may be unloaded meanwhile.
+  Frame Resolve(uintptr_t address, const MemoryReader* reader = nullptr);
 
   MappingLog& mappings() { return mappings_; }
   size_t max_frames() const { return max_frames_; }
@@ -81,7 +80,6 @@ class Stacks {
  private:
   SiteId Unwind(TraceCache& cache, TraceCache::Probe probe, Caller caller, Allocator allocator);
   KnownFrame Learn(uintptr_t address) TIDEMARK_REQUIRES(lock_);
-  void ForgetUnloaded();
 
   // libunwind maps memory, and another preload's wrapper may allocate for that.
   static inline constinit thread_local bool learning_ = false;
@@ -99,7 +97,6 @@ class Stacks {
   KnownFrames known_;
   FrameHints hints_;
   MappingLog mappings_;
-  Relaxed<size_t> unloading_;
   List<TraceCache> spare_caches_ TIDEMARK_GUARDED_BY(lock_);
 };
 

@@ -14,11 +14,17 @@ Unwinder::Unwinder(const KnownFrames& known, absl::FunctionRef<KnownFrame(uintpt
   constexpr size_t kMaxTrustedDepth = 64 * kMiB;
   const uintptr_t here = AddressOf(caller.record);
   const Range own = this_host_thread.stack;
-  readable_ = {here, own.Contains(here) && own.end - here < kMaxTrustedDepth
-                         ? own.end
-                         : AlignUp(here + 1, os::PageBytes())};
+  if (own.Contains(here) && own.end - here < kMaxTrustedDepth) own_stack_ = {here, own.end};
+  readable_ = {here, std::max(own_stack_.end, AlignUp(here + 1, os::PageBytes()))};
   trace.return_address = caller.return_address();
   trace.any_relative = false;
+}
+
+// A fiber's first frames may be stale, and point into the stack of the fiber that made it. That
+// stack can be unmapped before the trace is next compared.
+bool Unwinder::MayLeaveStack(uintptr_t from, uintptr_t to) const {
+  constexpr size_t kLongStep = 4 * kKiB;
+  return to - from > kLongStep && !own_stack_.Contains(to);
 }
 
 bool Unwinder::Probe(uintptr_t slot) {
@@ -120,7 +126,11 @@ Unwinder::Result Unwinder::Unwind(std::span<uint32_t> frames) {
     }
     const FrameRule* rule =
         frame.kind() == KnownFrame::kOtherRule ? &known_.RuleOf(frame) : nullptr;
+    const uintptr_t below = at.registers.stack_pointer;
     at.slot = rule != nullptr ? Step(*rule, at.registers) : Step(frame, at.registers);
+    if (frame.kind() != KnownFrame::kFromStackPointer &&
+        MayLeaveStack(below, at.registers.stack_pointer))
+      repeatable_ = false;
     if (!CanRead(at.slot)) break;
     at.address = *At<const uintptr_t>(at.slot) & kAddressMask;
     // A signal's frame holds the address of the interrupted instruction. Add one, since every user

@@ -48,6 +48,7 @@ class Unwinder {
   bool CanRead(uintptr_t slot) {
     return (readable_.Contains(slot) && slot % kWordBytes == 0) || Probe(slot);
   }
+  bool MayLeaveStack(uintptr_t from, uintptr_t to) const;
   bool Probe(uintptr_t slot);
   void AddCheck(uintptr_t slot, bool relative);
 
@@ -58,6 +59,7 @@ class Unwinder {
   size_t check_count_ = 0;
   bool repeatable_ = true;
   uintptr_t checked_frame_pointer_slot_ = 0;
+  Range own_stack_;  // From here up. Empty on a fiber or a signal stack.
   Range readable_;
 };
 

@@ -29,12 +29,11 @@ TIDEMARK_EXPORT void* dlmopen(Lmid_t space, const char* name, int flags) noexcep
   return TIDEMARK_NEXT(dlmopen)(space, name, flags);
 }
 
-// A report reads the headers of the libraries whose globals hold blocks.
+// Stacks::WatchLoader misses the loader's calls if they come through a malloc of the host's.
 TIDEMARK_EXPORT int dlclose(void* handle) noexcept {
-  Stacks* stacks = life_cycle.BelongsToThisProcess() ? Runtime::Existing().stacks : nullptr;
-  if (stacks != nullptr) stacks->BeginUnloading();
   const int result = TIDEMARK_NEXT(dlclose)(handle);
-  if (stacks != nullptr) stacks->EndUnloading();
+  Stacks* stacks = Runtime::Existing().stacks;
+  if (stacks != nullptr && life_cycle.BelongsToThisProcess()) stacks->ForgetUnloaded();
   return result;
 }
 

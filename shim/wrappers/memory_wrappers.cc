@@ -2,6 +2,8 @@
 // replaced, record which site made each mapping, and retry calls that fail because of our
 // userfaultfd write tracking.
 
+#include "shim/wrappers/memory_wrappers.h"
+
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -9,7 +11,7 @@
 #include <cstdarg>
 
 #include "host/memory/write_tracker.h"
-#include "profiler/stacks/rule_learner.h"
+#include "host/threads/signal_action.h"
 #include "shim/export.h"
 #include "shim/life_cycle.h"
 #include "shim/runtime.h"
@@ -32,14 +34,20 @@ void ForgetExclusions(const void* start, size_t bytes) {
 void* NoteNew(void* mapping, size_t bytes) {
   if (mapping == MAP_FAILED) return mapping;
   ForgetExclusions(mapping, bytes);
-  if (MappingLog* log = MappingLogIfUsable())
+  if (MappingLog* log = MappingLogIfUsable()) {
+    // A handler that interrupts mmap may call malloc, which takes some of the same locks.
+    const os::SignalsBlocked blocked(kHostSignals);
     log->Add({PagesOf(mapping, bytes), SiteOfThisCall(Allocator::kMap), /*is_stack=*/false});
+  }
   return mapping;
 }
 
 // Call it before the memory is unmapped. Afterwards another thread may map the same addresses.
 void ForgetSite(const void* start, size_t bytes) {
-  if (MappingLog* log = MappingLogIfUsable()) log->Remove(PagesOf(start, bytes));
+  if (MappingLog* log = MappingLogIfUsable()) {
+    const os::SignalsBlocked blocked(kHostSignals);
+    log->Remove(PagesOf(start, bytes));
+  }
 }
 
 // If `call` fails with `error`, retries it with write tracking suspended.
@@ -62,6 +70,11 @@ void* Map(decltype(&mmap) next, void* address, size_t bytes, int protection, int
 }
 
 }  // namespace
+
+long RegisterHostsFaults(absl::FunctionRef<long()> call) {
+  WriteTracker::ExpectHostRegistrations();
+  return RetryUntracked(-1L, EBUSY, call);
+}
 
 TIDEMARK_EXPORT void* mmap(void* address, size_t bytes, int protection, int flags, int descriptor,
                            off_t offset) noexcept {
@@ -96,11 +109,6 @@ TIDEMARK_EXPORT void* mremap(void* address, size_t old_bytes, size_t bytes, int 
   return NoteNew(RetryUntracked(MAP_FAILED, EFAULT, call), bytes);
 }
 
-TIDEMARK_EXPORT int mincore(void* address, size_t bytes, unsigned char* pages) noexcept {
-  return RuleLearner::in_libunwind() ? Status(ENOSYS)
-                                     : TIDEMARK_NEXT(mincore)(address, bytes, pages);
-}
-
 TIDEMARK_EXPORT int ioctl(int descriptor, unsigned long request, ...) noexcept {
   va_list rest;
   va_start(rest, request);
@@ -108,8 +116,7 @@ TIDEMARK_EXPORT int ioctl(int descriptor, unsigned long request, ...) noexcept {
   va_end(rest);
   const auto call = [&] { return TIDEMARK_NEXT(ioctl)(descriptor, request, argument); };
   if (static_cast<unsigned>(request) != UFFDIO_REGISTER) return call();
-  WriteTracker::ExpectHostRegistrations();
-  return RetryUntracked(-1, EBUSY, call);
+  return static_cast<int>(RegisterHostsFaults(call));
 }
 
 }  // namespace tidemark

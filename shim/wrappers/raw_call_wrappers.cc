@@ -13,6 +13,7 @@
 #include "base/os.h"
 #include "shim/export.h"
 #include "shim/life_cycle.h"
+#include "shim/wrappers/memory_wrappers.h"
 #include "shim/wrappers/notification_wrappers.h"
 #include "shim/wrappers/resume.h"
 
@@ -30,8 +31,7 @@ void NoteRestriction(long number, long first, long second, long third) {
   constexpr int kGuardInstall = 102;
   const auto operation = static_cast<int>(first);
   if (number == SYS_seccomp || (number == SYS_prctl && operation == PR_SET_SECCOMP)) {
-    os::restrictions.seccomp_filter.set(true);
-    os::restrictions.new_seccomp_filter.set(true);
+    os::NoteNewFilter();
   } else if (number == SYS_prctl && operation == PR_SET_TSC &&
              static_cast<int>(second) != PR_TSC_ENABLE) {
     os::restrictions.no_rdtsc.set(true);
@@ -75,9 +75,9 @@ auto* NextRawCall() { return NextDefinition<decltype(RawCall), "syscall">::Get()
   return Status(this_host_thread.signal_stack.Exchange(At<stack_t>(wanted), At<stack_t>(old)));
 }
 
-// Through our wrapper of ioctl.
 [[gnu::noinline]] long RegisterFaults(long descriptor, long request) {
-  return ioctl(static_cast<int>(descriptor), UFFDIO_REGISTER, request);
+  return RegisterHostsFaults(
+      [&] { return NextRawCall()(SYS_ioctl, descriptor, UFFDIO_REGISTER, request, 0, 0, 0); });
 }
 
 [[gnu::noinline]] long ExitGroup(long status) {

@@ -6,7 +6,6 @@
 #include <csignal>
 
 #include "host/threads/host_thread.h"
-#include "profiler/stacks/rule_learner.h"
 #include "shim/export.h"
 #include "shim/thread_state.h"
 
@@ -45,9 +44,5 @@ TIDEMARK_WRAP_JUMP(LongJump, "longjmp")
 TIDEMARK_WRAP_JUMP(BareLongJump, "_longjmp")
 TIDEMARK_WRAP_JUMP(SignalLongJump, "siglongjmp")
 TIDEMARK_WRAP_JUMP(CheckedLongJump, "__longjmp_chk")
-
-TIDEMARK_EXPORT int sigprocmask(int how, const sigset_t* signals, sigset_t* old) noexcept {
-  return RuleLearner::in_libunwind() ? 0 : TIDEMARK_NEXT(sigprocmask)(how, signals, old);
-}
 
 }  // namespace tidemark

@@ -1,9 +1,11 @@
 // Kernels, filters and limits other than this machine's, each stood in for as closely as a process
 // can do that by itself.
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/userfaultfd.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -218,4 +220,26 @@ SCENARIO(RunShortOfHeadroom) {
   StopCycles();
   ExpectCollection();
   FreeWitness(witness);
+}
+
+// Our threads narrow their affinity for a moment, to leave a core, and then widen it again.
+SCENARIO(ForbidAffinityWhileAThreadMoves) {
+  cpu_set_t all, seen;
+  CHECK(sched_getaffinity(0, sizeof all, &all) == 0);
+  pid_t threads[64];
+  size_t count = 0;
+  DIR* tasks = opendir("/proc/self/task");
+  for (const struct dirent* task = NULL; count < COUNT(threads) && (task = readdir(tasks));) {
+    if (*task->d_name != '.') threads[count++] = (pid_t)strtol(task->d_name, NULL, 10);
+  }
+  closedir(tasks);
+  CHECK(count > 0);
+  seen = all;
+  const int64_t end = Now() + SECOND;
+  for (size_t look = 0; CPU_EQUAL(&seen, &all) && Now() < end; ++look) {
+    for (int i = 0; i < 100; ++i) CHECK(malloc(256) != NULL);
+    CHECK(sched_getaffinity(threads[look % count], sizeof seen, &seen) == 0);
+  }
+  Deny("sched_setaffinity", SECCOMP_RET_KILL_PROCESS);
+  ExpectCollection();
 }

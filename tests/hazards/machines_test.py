@@ -4,7 +4,7 @@
 import unittest
 
 from support import (COLLECTING, EVERY_MODE, LEAKS, PLAIN, RECLAIM, REGIONS, SCANNING, SNAPSHOT,
-                     TRACKED, HazardTest)
+                     TRACKED, UNVERIFIED, HazardTest)
 
 
 class HasAnotherKernel(HazardTest):
@@ -30,6 +30,9 @@ class IsConfined(HazardTest):
         unverified = [mode._replace(options=mode.options.replace("verify=1,", ""))
                       for mode in EVERY_MODE]
         self.check("RunUnderFilterThatKills", unverified, "from_start", "later")
+
+    def test_by_a_filter_that_comes_while_a_thread_of_ours_changes_core(self):
+        self.check("ForbidAffinityWhileAThreadMoves", [UNVERIFIED] * 6)
 
     def test_by_a_cpu_quota(self):
         self.check("CollectWithinCpuQuota", REGIONS)

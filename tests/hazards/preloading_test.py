@@ -44,6 +44,10 @@ class HasSecondPreloadThatAllocatesInItsWrappers(HazardTest):
     def test_after_ours(self):
         self.check("UseWrappedCalls", [m.preloading(LIBRARY, self.WRAPPER) for m in EVERY_MODE])
 
+    def test_that_makes_its_ioctls_through_syscall(self):
+        self.check("UseOwnUserfaultfd", [TRACKED.preloading(LIBRARY, self.WRAPPER),
+                                         TRACKED.preloading(self.WRAPPER, LIBRARY)], "ioctl")
+
 
 class StartsChildrenWhileThreadsAllocate(HazardTest):
     def test_fork_and_child_frees_their_blocks(self):

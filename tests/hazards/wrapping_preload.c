@@ -5,7 +5,10 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 atomic_int wrapped_calls;
 
@@ -34,6 +37,14 @@ int open(const char* path, int flags, ...) {
   const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
   va_end(rest);
   return ((__typeof__(&open))Next("open"))(path, flags, mode);
+}
+
+int ioctl(int file, unsigned long request, ...) {
+  va_list rest;
+  va_start(rest, request);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  return (int)syscall(SYS_ioctl, file, request, argument);
 }
 
 __attribute__((constructor)) static void MapAtStart(void) {

@@ -46,6 +46,16 @@ cc_binary(
 )
 
 cc_binary(
+    name = "plugin_host",
+    testonly = True,
+    srcs = ["plugin_host.c"],
+    copts = [
+        "-D_GNU_SOURCE",
+        "-fno-builtin",
+    ],
+)
+
+cc_binary(
     name = "plugin.so",
     testonly = True,
     srcs = ["plugin.c"],
@@ -60,6 +70,7 @@ cc_binary(
         ":endings",
         ":memory",
         ":plugin.so",
+        ":plugin_host",
         ":scenarios",
         ":service",
         "//:libtidemark.so",

@@ -85,6 +85,15 @@ class ReportTest(ProgramTest):
         self.assertEqual(labels(by_label(sites)["deep"]), ["deep"] + ["descending"] * 20)
         self.assertEqual(labels(by_label(sites)["in a handler"]), ["in a handler", "raising"])
 
+    def test_plugins_at_one_address_and_with_relative_names_are_told_apart(self):
+        plugins = [self.directory.resolve() / name for name in ("first.so", "second.so")]
+        for plugin in plugins:
+            plugin.write_bytes((HERE / "plugin.so").read_bytes())
+        self.run_program([HERE / "plugin_host", "./first.so", "./second.so"],
+                         environment(options="leaks=report,output=report.json"))
+        self.assertLessEqual(set(map(str, plugins)),
+                             {module["path"] for module in self.report()["modules"]})
+
     def test_what_a_region_reclaims_is_charged_to_its_line_and_its_page(self):
         report = self.scenario("region", "output=out.json", report="out.json")
         self.assertEqual(sizes(report["sites"], "reclaimed"),

@@ -193,6 +193,25 @@ TEST(Roots, APushedRangeCountsThoughSharedMemoryHasJustTakenItsPlace) {
   munmap(area, kMappings * kBytes);
 }
 
+TEST(Roots, APushedRangeCountsThoughTheHookHasJustMappedIt) {
+  static volatile uintptr_t inverted = ~uintptr_t{0};
+  static const GC_push_other_roots_proc others = GC_get_push_other_roots();
+  GC_set_push_other_roots([] {
+    others();
+    constexpr size_t kBytes = 64 << 10;
+    auto* words = static_cast<uintptr_t*>(
+        mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_PRIVATE, -1, 0));
+    *words = ~inverted;
+    GC_push_all_eager(words, words + 1);
+    munmap(words, kBytes);
+  });
+  Watch target;
+  Apart([&] { inverted = ~reinterpret_cast<uintptr_t>(target.New()); });
+  Collect();
+  EXPECT_TRUE(target.alive());
+  GC_set_push_other_roots(others);
+}
+
 TEST(Roots, TheDeadPartOfAStackKeepsNothing) {
   Watch target;
   Apart([&] {

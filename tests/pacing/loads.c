@@ -24,15 +24,23 @@ static void FinalizeSlowly(void* block, void* data) {
   Finalize(block, data);
 }
 
+static void FinalizeWithBreaks(void* block, void* data) {
+  if (finalized % 5000 == 0) usleep(25000);
+  Finalize(block, data);
+}
+
 // Prints the most finalizers that were yet to run.
-static void SlowFinalizers(void) {
+static void OutrunFinalizers(long count, size_t bytes, void (*finalize)(void*, void*)) {
   long most = 0;
-  for (long made = 1; made <= 15000; ++made) {
-    tidemark_finalizer_register(tidemark_alloc_leaf(region, 16000), FinalizeSlowly, NULL);
+  for (long made = 1; made <= count; ++made) {
+    tidemark_finalizer_register(tidemark_alloc_leaf(region, bytes), finalize, NULL);
     if (made - finalized > most) most = made - finalized;
   }
   printf("%ld\n", most);
 }
+
+static void SlowFinalizers(void) { OutrunFinalizers(15000, 16000, FinalizeSlowly); }
+static void FinalizersWithBreaks(void) { OutrunFinalizers(800000, 1000, FinalizeWithBreaks); }
 
 // It never rests, so that no cycle runs for that reason.
 static void FinalizersThatFree(void) {
@@ -77,10 +85,13 @@ int main(int count, char** arguments) {
   const struct {
     const char* name;
     void (*run)(void);
-  } loads[] = {
-      {"slow_finalizers", SlowFinalizers},         {"finalizers_that_free", FinalizersThatFree},
-      {"owned_elsewhere", OwnedElsewhere},         {"nothing_live", NothingLive},
-      {"scattered_survivors", ScatteredSurvivors}, {"one_cycle", OneCycle}};
+  } loads[] = {{"slow_finalizers", SlowFinalizers},
+               {"finalizers_that_free", FinalizersThatFree},
+               {"owned_elsewhere", OwnedElsewhere},
+               {"nothing_live", NothingLive},
+               {"scattered_survivors", ScatteredSurvivors},
+               {"one_cycle", OneCycle},
+               {"finalizers_with_breaks", FinalizersWithBreaks}};
   region = tidemark_region_register("loads", 0, 0);
   for (size_t i = 0; count == 2 && i < sizeof loads / sizeof *loads; ++i) {
     if (strcmp(arguments[1], loads[i].name) != 0) continue;

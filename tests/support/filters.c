@@ -49,6 +49,7 @@ static const struct Call {
     CALL(mmap),
     CALL(mremap),
     CALL(munmap),
+    CALL(newfstatat),
     CALL(ppoll),
     CALL(prctl),
     CALL(pread64),
