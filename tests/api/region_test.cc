@@ -289,35 +289,6 @@ TEST_F(Api, WritesAreNotTrackedBesideAnIoUring) {
   Collect();  // Finds it gone.
 }
 
-// A new io_uring cancels a cycle whose final stop has not seen it.
-TEST_F(Api, AReferenceThatSeemsClearedStaysSoThoughAnIoUringAppears) {
-  io_uring_params parameters{};
-  const auto ring = static_cast<int>(syscall(SYS_io_uring_setup, 4, &parameters));
-  if (ring < 0) GTEST_SKIP() << "io_uring is not allowed here";
-  for (int round = 0; round < 30; ++round) {
-    const Hidden target = New();
-    tidemark_ref* weak =
-        Apart([&] { return tidemark_ref_create(target.get(), TIDEMARK_REF_WEAK); });
-    std::atomic<bool> has_collected = false;
-    void* queue = nullptr;
-    std::thread watcher([&] {
-      while (!has_collected && queue == nullptr) {
-        if (tidemark_ref_cleared(weak) != 0)
-          queue = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, ring, IORING_OFF_SQ_RING);
-      }
-    });
-    WipeDeadFrames();
-    tidemark_collect();
-    has_collected = true;
-    watcher.join();
-    EXPECT_TRUE(queue == nullptr || tidemark_ref_cleared(weak) != 0);
-    if (queue != nullptr) munmap(queue, 4096);
-    tidemark_ref_destroy(weak);
-    tidemark_collect();  // Finds it gone.
-  }
-  close(ring);
-}
-
 TEST_F(Api, WrongArgumentsAreRefused) {
   std::array<size_t, 64> junk{3};
   auto* no_region = reinterpret_cast<tidemark_region*>(junk.data());

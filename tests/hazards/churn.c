@@ -232,3 +232,38 @@ SCENARIO(KeepInIoUringRequest) {
                                       .user_data = hidden.inverted});
   ExpectKept(hidden);
 }
+
+static int unmapped_ring;
+static atomic_bool has_collected;
+
+static void* ReferToGarbage(UNUSED void* nothing) {
+  tidemark_ref* reference = tidemark_ref_create(malloc(64), TIDEMARK_REF_WEAK);
+  WipeDeadStack();
+  return reference;
+}
+
+static void* MapRingOnceCleared(void* reference) {
+  while (!tidemark_ref_cleared(reference)) {
+    if (has_collected) return NULL;
+  }
+  void* queue = mmap(NULL, kPageBytes, PROT_READ, MAP_SHARED, unmapped_ring, IORING_OFF_SQ_RING);
+  while (!has_collected) CHECK(tidemark_ref_cleared(reference));
+  return queue;
+}
+
+// A new ring cancels a cycle whose final stop has not seen it.
+SCENARIO(MapIoUringAsAReferenceIsCleared) {
+  unmapped_ring = (int)syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
+  if (unmapped_ring < 0) Skip("needs io_uring");
+  for (int round = 0; round < 20; ++round) {
+    tidemark_ref* reference = Join(Start(ReferToGarbage, NULL));
+    has_collected = false;
+    const pthread_t watcher = Start(MapRingOnceCleared, reference);
+    Nap();
+    tidemark_collect_young();
+    has_collected = true;
+    void* queue = Join(watcher);
+    CHECK(queue == NULL || munmap(queue, kPageBytes) == 0);
+    Collect();  // Finds the ring gone.
+  }
+}

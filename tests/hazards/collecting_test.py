@@ -251,6 +251,9 @@ class UsesKernelInterfacesOfItsOwn(HazardTest):
         self.run_scenario(RECLAIM, "KeepInIoUringRequest")
         self.assert_noted("Leaks were not reclaimed")
 
+    def test_io_uring_that_appears_as_a_reference_is_cleared(self):
+        self.check("MapIoUringAsAReferenceIsCleared", [UNVERIFIED])
+
     def test_userfaultfd(self):
         self.check("UseOwnUserfaultfd", COLLECTING, "ioctl", "raw")
 
