@@ -46,8 +46,12 @@ Doubt Examination::RunBesideHost(Fingerprint lost_before) {
       2 * sizeof(Label) * graph.block_count() + 8 * kMiB)
     return Doubt::kNoHeadroom;
   Survey survey(graph, tools_.mappings, &tools_.workers, census.roots);
-  if ((doubt = TakeCensus(graph, survey))) return doubt;
+  if ((doubt = survey.Run())) return doubt;
   graph.StopReading();
+  // With a new index, since the host may have replaced many spans during the survey.
+  if (HeapGraph latest(heaps, &tools_.interlude);
+      (doubt = latest.Index()) || (doubt = census.Take(latest, &survey)))
+    return doubt;
   has_census = true;
 
   const bool has_more_to_do =
@@ -63,11 +67,6 @@ Doubt Examination::RunBesideHost(Fingerprint lost_before) {
   });
 }
 
-Doubt Examination::TakeCensus(HeapGraph& graph, Survey& survey) {
-  if (Doubt doubt = survey.Run()) return doubt;
-  return census.Take(graph, &survey);
-}
-
 Doubt Examination::IndexFrozen(HeapGraph& graph) {
   if (Doubt doubt = process_.roots.ListRanges(Roots::Purpose::kLeakScan)) return doubt;
   return graph.Index();
@@ -78,7 +77,8 @@ Doubt Examination::RunAllFrozen() {
   if (Doubt doubt = IndexFrozen(graph)) return doubt;
   Survey survey(graph, tools_.mappings, process_.proc.in_snapshot ? nullptr : &tools_.workers,
                 census.roots);
-  if (Doubt doubt = TakeCensus(graph, survey)) return doubt;
+  if (Doubt doubt = survey.Run()) return doubt;
+  if (Doubt doubt = census.Take(graph, &survey)) return doubt;
   return FindLosses(graph, survey);
 }
 

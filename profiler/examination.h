@@ -54,7 +54,6 @@ class Examination {
 
  private:
   Doubt RunBesideHost(Fingerprint lost_before);
-  Doubt TakeCensus(HeapGraph& graph, Survey& survey);
   Doubt RunAllFrozen();
   Doubt IndexFrozen(HeapGraph& graph);
   Doubt FindLosses(HeapGraph& frozen, const Survey& survey);

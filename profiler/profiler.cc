@@ -170,7 +170,7 @@ int64_t Profiler::WatchPeak() {
   PeakWatch& watch = state_.peak_watch;
   const auto resident = [&] { return Limits(process_.proc.root).ResidentBytes(); };
   if (watch.IsDue(start, resident)) {
-    watch.BeforeCensus();
+    watch.BeforeCensus(start);
     const auto pause = [&] { return Interlude(/*watches_peak=*/false); };
     const HeapGraph::Interlude interlude = pause;
     HeapGraph graph({process_, nullptr, stacks_.sites(), true}, &interlude);

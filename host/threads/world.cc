@@ -222,7 +222,8 @@ void World::Record(const ParkedThread& thread) {
   const Range signal_stack =
       Range::Sized(AddressOf(context.uc_stack.ss_sp), context.uc_stack.ss_size);
   threads_.PushBack({thread.id, lowest_live, thread.host->stack,
-                     signal_stack.Contains(stack_pointer), registers_.size()});
+                     signal_stack.Contains(stack_pointer), registers_.size(),
+                     AddressOf(thread.host)});
 }
 
 }  // namespace tidemark

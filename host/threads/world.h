@@ -19,7 +19,8 @@ struct StoppedThread {
   uintptr_t lowest_live;  // The lowest live address of the stack that it is running on.
   Range own_stack;        // Empty if unknown.
   bool on_signal_stack;
-  size_t registers_end;  // Its registers follow the previous thread's in World::registers.
+  size_t registers_end;         // Its registers follow the previous thread's in World::registers.
+  uintptr_t thread_local_word;  // An address in its thread-local storage.
 };
 
 // Stops and resumes all of the host's threads, by a signal (see stop_signal.h), and records their

@@ -40,6 +40,7 @@ void History::Add(const Scan& scan, Sites& sites) {
     // Destructors free so much that the last scan's turnover says nothing.
     if (now.bytes <= before.bytes || scan.is_last || count_ == 0) continue;
     site.gained_bytes += now.bytes - before.bytes;
+    site.change_of_similar += turnover.NetChange(now);
     site.net_gained_bytes += static_cast<uint64_t>(turnover.NetShare(now) *
                                                    static_cast<double>(now.bytes - before.bytes));
   }
@@ -129,7 +130,10 @@ void History::NoteHolders(const Census& census, bool is_last) {
 }
 
 std::optional<Growth> History::GrowthOf(const OfSite& site) const {
-  if (2 * site.net_gained_bytes < site.gained_bytes) return std::nullopt;
+  // Sites that only swing offset a gain at many scans, but not in the sum.
+  if (2 * site.net_gained_bytes < site.gained_bytes &&
+      std::cmp_less(2 * site.change_of_similar, site.gained_bytes))
+    return std::nullopt;
   // A clean exit frees what has grown. A periodic scan may have come in the middle of that.
   size_t count = count_;
   const auto fell = [&](size_t scan) { return site.bytes[scan] < site.bytes[scan - 1]; };

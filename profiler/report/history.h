@@ -27,7 +27,9 @@ class History {
     Root first_root, last_root;              // Those that hold most of it.
     std::array<SiteId, kMaxPathSites> path;  // From the site itself up to the root's block.
     size_t path_length;
-    uint64_t gained_bytes, net_gained_bytes;  // See Turnover.
+    // Sums over the scans at which it gained. See Turnover.
+    uint64_t gained_bytes, net_gained_bytes;
+    int64_t change_of_similar;
     bool still_allocates;
   };
 

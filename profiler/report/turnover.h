@@ -22,13 +22,22 @@ class Turnover {
   // The fraction of a site's gain that is not offset by losses of blocks of similar size. If such
   // blocks gained 100 KiB and lost 75 KiB, it is 0.25.
   double NetShare(Tally site) const {
-    const size_t band = BandOf(site);
-    const uint64_t gained = gained_[band - 1] + gained_[band] + gained_[band + 1];
-    const uint64_t lost = lost_[band - 1] + lost_[band] + lost_[band + 1];
+    const uint64_t gained = Near(gained_, site), lost = Near(lost_, site);
     return gained > lost ? 1 - static_cast<double>(lost) / static_cast<double>(gained) : 0;
+  }
+  // The bytes that such blocks gained, less those that they lost.
+  int64_t NetChange(Tally site) const {
+    return static_cast<int64_t>(Near(gained_, site) - Near(lost_, site));
   }
 
  private:
+  using Bands = std::array<uint64_t, 256>;
+
+  static uint64_t Near(const Bands& bands, Tally site) {
+    const size_t band = BandOf(site);
+    return bands[band - 1] + bands[band] + bands[band + 1];
+  }
+
   // Mean block sizes fall into bands, four for each power of two.
   static size_t BandOf(Tally tally) {
     const uint64_t mean = tally.bytes / std::max<uint64_t>(tally.blocks, 1) + 4;
@@ -36,7 +45,7 @@ class Turnover {
     return 4 * shift + (mean >> shift);
   }
 
-  std::array<uint64_t, 256> gained_{}, lost_{};
+  Bands gained_{}, lost_{};
 };
 
 }  // namespace tidemark

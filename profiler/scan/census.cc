@@ -57,8 +57,18 @@ class Counter {
 
   Doubt Run() {
     census_.totals.free_bytes = in_malloc_heap_.all_bytes();
-    for (uint32_t span = 0; span < graph_.spans().size() && graph_.Breathe(); ++span)
-      CountSpan(span);
+    // The spans that are most likely to be released meanwhile come first.
+    for (const bool fleeting : {true, false}) {
+      for (uint32_t span = 0; span < graph_.spans().size(); ++span) {
+        const IndexedSpan& indexed = graph_.spans()[span];
+        surveyed_ = survey_ != nullptr ? survey_->graph().Find(indexed) : nullptr;
+        if (fleeting !=
+            (indexed.grid.reciprocal == 0 || (survey_ != nullptr && surveyed_ == nullptr)))
+          continue;
+        if (!graph_.Breathe()) break;
+        CountSpan(span);
+      }
+    }
     std::sort(census_.holdings.begin(), census_.holdings.end(),
               [](const auto& a, const auto& b) { return a.key() < b.key(); });
     census_.pinning.Swap(pinning_.entries());
@@ -70,7 +80,9 @@ class Counter {
   void ForEachAllocated(uint32_t index, Visit visit) const {
     const IndexedSpan& span = graph_.spans()[index];
     // For a peak, trusting `was_full` keeps it in view while the program is freeing it again.
-    const bool all = span.was_full && survey_ == nullptr;
+    // In the smallest blocks, the free tag takes the trailer's place.
+    const bool all =
+        span.was_full && survey_ == nullptr && span.grid.block_bytes > sizeof(FreeBlock);
     for (Block block{index, 0};
          block.index < span.grid.capacity && span.access != IndexedSpan::kGone; ++block.index) {
       __builtin_prefetch(At(graph_.RangeOf(block).end + 8 * span.grid.block_bytes - 1));
@@ -114,10 +126,11 @@ class Counter {
 
   void CountBlock(Block block, const Trailer& trailer, const Usage& usage) {
     const SiteId site = trailer.site;
-    const size_t number = graph_.NumberOf(block);
+    const bool was_surveyed = surveyed_ != nullptr && block.index < surveyed_->grid.capacity;
+    const size_t number = was_surveyed ? surveyed_->first_block + block.index : 0;
     const bool managed = graph_.spans()[block.span].managed != nullptr;
-    const Label first = survey_ != nullptr ? survey_->FirstLabel(number) : 0;
-    const Label last = survey_ != nullptr ? survey_->LastLabel(number) : 0;
+    const Label first = was_surveyed ? survey_->FirstLabel(number) : 0;
+    const Label last = was_surveyed ? survey_->LastLabel(number) : 0;
     if (first == 0 && !managed) census_.totals.unreached.Add(graph_.RangeOf(block).start, trailer);
 
     // Neighbouring blocks mostly have the same key.
@@ -143,6 +156,7 @@ class Counter {
 
   HeapGraph& graph_;
   const Survey* const survey_;
+  const IndexedSpan* surveyed_ = nullptr;  // The span that is being counted, in the survey's graph.
   Census& census_;
   Process& process_;
   const Residency in_malloc_heap_, in_managed_heap_;

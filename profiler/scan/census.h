@@ -45,7 +45,7 @@ struct Census {
   explicit Census(MetadataArena& metadata)
       : roots(metadata), holdings(metadata), pinning(metadata) {}
 
-  // `survey` may be null. If not, it was given `roots` to fill.
+  // `survey` may be null. If not, it was given `roots` to fill, and may have had an older graph.
   Doubt Take(HeapGraph& graph, const Survey* survey);
 
   template <typename Visit>

@@ -70,6 +70,8 @@ void HeapGraph::Add(Span& span, const ManagedSpan* managed) {
        .first_block = 0,
        .memory_bytes = MemoryOf(span).size(),
        .dormant = span.DormantAsSeenFromAfar(),
+       .last_word =
+           grid.reciprocal == 0 && !is_frozen() ? CopyWord(grid.Block(0).end - kWordBytes) : 0,
        .serial = span.serial,
        .access = IndexedSpan::kGone,
        .is_leaf = managed != nullptr && managed->shape->kind == Shape::Kind::kLeaf,

@@ -47,6 +47,8 @@ class HeapGraph {
     size_t first_block;  // Blocks are numbered through all spans.
     size_t memory_bytes;
     DormantUnits dormant;
+    // Of a big block, unless the graph is frozen. realloc may move its trailer at any time.
+    uint64_t last_word;
     uint32_t serial;
     Access access;
     bool is_leaf;  // Its blocks are declared to hold no pointers to managed blocks.
@@ -94,7 +96,9 @@ class HeapGraph {
     const IndexedSpan& span = spans_[block.span];
     const Range range = RangeOf(block);
     if (!span.has_trailers) return {kUnknownSite, range.size(), true, false, false, 0};
-    return Trailer::Decode(WordAt(span, range.end - kWordBytes), range.size(), heaps_.sites);
+    const bool is_noted = span.grid.reciprocal == 0 && !is_frozen();
+    return Trailer::Decode(is_noted ? span.last_word : WordAt(span, range.end - kWordBytes),
+                           range.size(), heaps_.sites);
   }
   // False if the host has protected any part of the block. Only for a frozen graph.
   bool IsWritable(Block block) const;

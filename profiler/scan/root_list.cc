@@ -30,16 +30,18 @@ RootList::RootList(HeapGraph& graph, MappingLog& mappings, Vector<Root>& roots)
       process_(graph.heaps().process),
       roots_(roots),
       mappings_(process_.metadata),
-      threads_(process_.metadata),
+      places_(process_.metadata),
       sources_(process_.metadata),
       targets_(process_.metadata) {
   mappings.CopyTo(mappings_);
 }
 
 Doubt RootList::Fill() {
-  threads_.Append(process_.world.threads().data(), process_.world.threads().size());
-  std::sort(threads_.begin(), threads_.end(),
-            [](const auto& a, const auto& b) { return a.lowest_live < b.lowest_live; });
+  for (const StoppedThread& thread : process_.world.threads()) {
+    places_.PushBack({thread.lowest_live, thread.id});
+    places_.PushBack({thread.thread_local_word, thread.id});
+  }
+  std::sort(places_.begin(), places_.end(), [](Place a, Place b) { return a.address < b.address; });
   uintptr_t last_end = 0;
   for (const RootRange& root : process_.roots.ranges())
     AddRange(root, root.range.start == std::exchange(last_end, root.range.end));
@@ -91,32 +93,62 @@ void RootList::AddRange(const RootRange& root, bool follows_root) {
   if (const Range globals = rest.Intersect(ModuleAround(rest.start).Outward(os::PageBytes()));
       !globals.empty()) {
     ForEachSliceOf(process_, {globals, root.mapping}, std::exchange(follows_root, true),
-                   [&](Range slice) {
-                     graph_.ForEachPointerInMemory(slice, [&](Block block, uintptr_t slot) {
-                       if (graph_.IsAllocated(block)) targets_.PushBack({block, slot});
-                     });
-                   });
+                   [&](Range slice) { ReadGlobals(slice, *root.mapping); });
     rest.start = globals.end;
   }
-  if (const int thread = ThreadIn(*root.mapping)) add(rest.end, Root::kThread, thread, true);
+  // The kernel merges neighbouring mappings, so `whole` is only what one call has mapped.
+  const auto add_mapped = [&](Range whole, SiteId site, bool is_stack) {
+    const int thread = ThreadIn(whole.Intersect(root.mapping->range));
+    thread != 0 ? add(whole.end, Root::kThread, thread, true)
+                : add(whole.end, Root::kMapping, site, is_stack);
+  };
   if (const PageHeap& own = process_.malloc_heap.pages();
       Range{own.claim_page.start, own.spare.end}.Contains(rest.start))
     add(rest.end, Root::kPinned, 0, true);
   const auto* entry =
       std::partition_point(mappings_.begin(), mappings_.end(),
                            [&](const auto& each) { return each.range.end <= rest.start; });
-  for (; entry != mappings_.end() && entry->range.start < rest.end; ++entry) {
-    add(entry->range.start, Root::kMapping, kUnknownSite, false);
-    add(entry->range.end, Root::kMapping, entry->site, entry->is_stack);
+  uintptr_t unknown = entry != mappings_.begin() ? entry[-1].range.end : 0;
+  for (; entry != mappings_.end() && entry->range.start < rest.end; unknown = entry++->range.end) {
+    add_mapped({unknown, entry->range.start}, kUnknownSite, false);
+    add_mapped(entry->range, entry->site, entry->is_stack);
   }
-  add(rest.end, Root::kMapping, kUnknownSite, false);
+  add_mapped({unknown, entry != mappings_.end() ? entry->range.start : UINTPTR_MAX}, kUnknownSite,
+             false);
 }
 
-int RootList::ThreadIn(const Mapping& mapping) const {
-  const StoppedThread* thread = std::partition_point(
-      threads_.begin(), threads_.end(),
-      [&](const auto& each) { return each.lowest_live < mapping.range.start; });
-  return thread != threads_.end() && mapping.range.Contains(thread->lowest_live) ? thread->id : 0;
+// The thread whose stack or thread-local storage lies in `memory`, or zero.
+int RootList::ThreadIn(Range memory) const {
+  const Place* place = std::partition_point(
+      places_.begin(), places_.end(), [&](Place each) { return each.address < memory.start; });
+  return place != places_.end() && memory.Contains(place->address) ? place->thread : 0;
+}
+
+// Once there are many pointers, a table of them is not listed, but read again when it is traced.
+// Its edges are listed, since they may be in other variables.
+void RootList::ReadGlobals(Range slice, const Mapping& mapping) {
+  constexpr size_t kManyPointers = 128 * kKiB, kEdge = 128, kWidestGap = 256;
+  size_t kept = targets_.size();
+  graph_.ForEachPointerInMemory(slice, [&](Block block, uintptr_t slot) {
+    if (graph_.IsAllocated(block)) targets_.PushBack({block, slot});
+  });
+  if (kept < kManyPointers) return;
+  std::sort(targets_.begin() + kept, targets_.end(),
+            [](Target a, Target b) { return a.slot < b.slot; });
+  for (size_t first = kept, end = kept; first < targets_.size(); first = end) {
+    while (++end < targets_.size() && targets_[end].slot - targets_[end - 1].slot <= kWidestGap) {
+    }
+    for (size_t at = first; at < end; ++at) {
+      if (at == first + kEdge && end - first >= 4 * kEdge) {
+        const uintptr_t start = targets_[std::exchange(at, end - kEdge)].slot;
+        const Range words{start, targets_[at - 1].slot + kWordBytes};
+        sources_.PushBack(
+            {{Root::kGlobal, 0, words}, false, true, false, 0, words.Outward(kWordBytes), mapping});
+      }
+      targets_[kept++] = targets_[at];
+    }
+  }
+  targets_.Resize(kept);
 }
 
 // Neighbours that point to blocks of one site are probably in one array, so those are joined first.

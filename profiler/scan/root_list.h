@@ -60,9 +60,14 @@ class RootList {
     Block block;
     uintptr_t slot;
   };
+  struct Place {
+    uintptr_t address;
+    int thread;
+  };
 
   void AddRange(const RootRange& root, bool follows_root);
-  int ThreadIn(const Mapping& mapping) const;
+  int ThreadIn(Range memory) const;
+  void ReadGlobals(Range slice, const Mapping& mapping);
   void AddGlobals();
   void AddRegisters();
 
@@ -70,8 +75,8 @@ class RootList {
   Process& process_;
   Vector<Root>& roots_;
   Vector<MappingLog::Entry> mappings_;
-  Vector<StoppedThread> threads_;  // In order of their stacks.
-  Vector<Source> sources_;         // In order of label.
+  Vector<Place> places_;    // In order of address.
+  Vector<Source> sources_;  // In order of label.
   Vector<Target> targets_;
   Label first_weak_ = 0;
 };

@@ -13,6 +13,7 @@ namespace {
 // A block counts as at least kBlockCost.
 constexpr size_t kRoundBytes = 4 * kMiB;
 constexpr size_t kBlockCost = 256;
+constexpr size_t kLeastPutOff = 64 * kKiB;
 
 }  // namespace
 
@@ -72,7 +73,13 @@ void Survey::TraceRoot(Label label) {
   if (slot % kWordBytes == 0 || pass_ == Pass::kRest) [[likely]] {
     return true;
   }
-  if (pass_ == Pass::kAscending) stack.put_off.PushBack({target, via, label_});
+  // Relaxed: as in Reach.
+  if (pass_ != Pass::kAscending ||
+      std::atomic_ref(first_labels_[graph_.NumberOf(target)]).load(std::memory_order_relaxed) != 0)
+    return false;
+  // So many are no chance patterns, but packed structures, and the list must stay small.
+  if (stack.put_off.size() >= kLeastPutOff + graph_.block_count() / 64) return true;
+  stack.put_off.PushBack({target, via, label_});
   return false;
 }
 

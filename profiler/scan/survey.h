@@ -19,7 +19,6 @@ namespace tidemark {
 // Unaligned pointers are followed last, and only to blocks without a label. In a large heap many
 // are chance patterns in real pointers, which would make everything look shared.
 //
-//
 // In a graph that is not frozen, a block without a label may only have been missed. LeakScan
 // decides.
 class Survey {

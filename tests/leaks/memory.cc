@@ -2,8 +2,11 @@
 // asks for its own scans, which go to scan.json.
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -13,6 +16,7 @@
 #include <string>
 #include <thread>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "tests/leaks/common.h"
@@ -41,6 +45,8 @@ void* volatile second_owner;
 void* volatile reserve;
 Link* queue_head;
 volatile uintptr_t stale_word;
+std::array<void*, 4'000'000> table;
+thread_local void* volatile per_thread;
 
 namespace {
 
@@ -191,6 +197,87 @@ void Moving() {
   std::printf("%zu\n", most_cycles);
 }
 
+NOINLINE void Append(size_t bytes) {
+  reserve = std::realloc(reserve, bytes);
+  static_cast<char*>(reserve)[bytes - 1] = 'x';
+}
+NOINLINE void Refresh(void*& frame) { std::free(std::exchange(frame, Filled(kMiB))); }
+
+// One block grows in place, and 30 are replaced, while a large process is surveyed.
+void Changing() {
+  OpenSessions(80'000);
+  server.buffers.resize(30);
+  std::atomic<size_t> steps = 0;
+  std::thread([&] {
+    for (;; ++steps, usleep(100)) {
+      Append(8 * kMiB + steps * 4096);
+      Refresh(server.buffers[steps % 30]);
+    }
+  }).detach();
+  while (steps < 30) usleep(1000);
+  for (const char* name : {"1.json", "2.json", "3.json", "4.json", "scan.json"})
+    Check(tidemark_report_write(name) == 0, "tidemark_report_write");
+  _exit(0);
+}
+
+NOINLINE void FillSlowly() {
+  for (int i = 0; i < 100; ++i, usleep(5000)) server.buffers.push_back(Filled(kMiB));
+  sleep(1);
+  for (void*& buffer : server.buffers) std::free(std::exchange(buffer, nullptr));
+}
+
+void SpikeAfterReserve() {
+  Reserve();
+  usleep(100'000);
+  std::free(reserve);
+  reserve = nullptr;
+  FillSlowly();
+  Scan();
+}
+
+// Prints how many MiB a scan adds to the process's peak.
+void Tables() {
+  struct [[gnu::packed]] Record {
+    char kind;
+    void* name;
+  };
+  reserve = Filled(20 * kMiB);  // So that it is surveyed in the process itself.
+  void* name = Filled(2 * kMiB);
+  std::ranges::fill(table, name);
+  const std::vector<Record> records(3'000'000, {'k', Filled(100)});
+  Used(const_cast<Record*>(records.data()));
+  rusage before{}, after{};
+  getrusage(RUSAGE_SELF, &before);
+  Scan();
+  getrusage(RUSAGE_SELF, &after);
+  std::printf("%ld\n", (after.ru_maxrss - before.ru_maxrss) >> 10);
+}
+
+NOINLINE void FillCache() { per_thread = Filled(9 * kMiB); }
+NOINLINE void FillArena(void** arena) { *arena = Filled(7 * kMiB); }
+
+// The kernel joins the arena and the stack into one mapping.
+void ThreadsAndMappings() {
+  const auto map = [](void* at, size_t bytes, int flags) {
+    return mmap(at, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  };
+  char* stack = static_cast<char*>(map(nullptr, 2 * kMiB, 0));
+  FillArena(static_cast<void**>(map(stack + kMiB, kMiB, MAP_FIXED)));
+  FillCache();
+  pthread_attr_t attributes;
+  pthread_t thread = 0;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstack(&attributes, stack, kMiB);
+  Check(pthread_create(
+            &thread, &attributes,
+            [](void*) -> void* {
+              for (;;) pause();
+            },
+            nullptr) == 0,
+        "pthread_create");
+  Scan();
+}
+
 }  // namespace
 
 int main(int count, char** arguments) {
@@ -202,6 +289,10 @@ int main(int count, char** arguments) {
                                                 {"spike", [] { Spike(false); }},
                                                 {"spike_in_one_block", [] { Spike(true); }},
                                                 {"region", StaleWordInRegion},
+                                                {"changing", Changing},
+                                                {"spike_after_reserve", SpikeAfterReserve},
+                                                {"tables", Tables},
+                                                {"threads_and_mappings", ThreadsAndMappings},
                                                 {"moving", Moving}};
   Check(count == 2, "one argument");
   Enqueue();

@@ -57,6 +57,26 @@ class MemoryTest(ProgramTest):
                        for key in ("root", "last_root"))
         self.assertLess(last - first, 56)  # The size of the map.
 
+    def test_a_thread_holds_its_own_storage_and_not_the_mapping_beside_its_stack(self):
+        holders = held(self.scenario("threads_and_mappings"))
+        self.assertAlmostEqual(holders["thread"], 9 * MIB, delta=MIB)
+        self.assertAlmostEqual(holders["mapping"], 7 * MIB, delta=MIB)
+
+    def test_large_tables_of_pointers_cost_a_scan_little_memory(self):
+        self.assertEqual(held(self.scenario("tables"))["table"], 2 * MIB)
+        self.assertLess(int(self.output), 30)
+
+    def test_blocks_that_grow_or_are_replaced_during_a_survey_are_counted(self):
+        self.scenario("changing")
+        scans = [named_report(path)["live"]["sites"] for path in self.directory.glob("?.json")]
+        # A scan may catch a block halfway through its allocation.
+        self.assertGreater(max(total(live, "Append") for live in scans), 8 * MIB)
+        self.assertGreater(max(total(live, "Refresh") for live in scans), 24 * MIB)
+
+    def test_an_untouched_block_does_not_hide_a_later_peak(self):
+        peak = self.scenario("spike_after_reserve")["peak"]
+        self.assertGreater(peak["resident_bytes"], 75 * MIB)
+
     def test_growth_is_found_in_blocks_mappings_and_stacks_and_outlasts_the_exit(self):
         running = self.scenario("growth")
         for report in running, named_report(self.directory / "last.json"):

@@ -156,6 +156,26 @@ TEST_F(GrowthTest, ALongRunIsThinnedEvenlyAndALateRiseStillShows) {
       times.end());
 }
 
+TEST_F(GrowthTest, SitesThatOnlySwingHideNoGrowthButOneThatDrainsDoes) {
+  for (const bool drains : {false, true}) {
+    history_ = std::make_unique<History>(metadata_);
+    for (uint64_t scan = 1; scan <= 41; ++scan) {
+      SiteMap<Tally> usage(metadata_);
+      const auto add = [&](SiteId site, uint64_t blocks) {
+        usage[site].Add({blocks, 64 * blocks});
+      };
+      add(kSite, 2000 * scan);
+      add(kSite + 1, scan % 2 == 0 ? 10'000 : 100);
+      add(kSite + 2, scan % 2 == 0 ? 100 : 10'000);
+      if (drains) add(kSite + 3, 2000 * (42 - scan));
+      history_->Add({static_cast<int64_t>(scan) * kSecond, false, {}, usage, Census(metadata_)},
+                    sites_);
+    }
+    const auto* site = std::ranges::find(history_->sites(), kSite, &History::OfSite::id);
+    EXPECT_EQ(history_->GrowthOf(*site).has_value(), !drains);
+  }
+}
+
 TEST(TurnoverTest, WhatAnotherSiteLosesInSimilarBlocksIsNoGain) {
   Turnover turnover;
   turnover.Add({100, 6400}, {200, 12800});
