@@ -10,6 +10,7 @@
 #include "allocator/heap.h"
 #include "base/notes.h"
 #include "gc/cycle_runner.h"
+#include "gc/descriptor_watch.h"
 #include "gc/heap/managed_heap.h"
 #include "gc/heap/stats.h"
 #include "gc/marking/throttle.h"
@@ -50,6 +51,8 @@ class Collector final : public Service {
   int SetFinalizer(ManagedBlock block, uintptr_t address,
                    const References::FinalizerRequest& request,
                    References::FinalizerCall* replaced = nullptr);
+  // Call after SetFinalizer, holding no lock of the client's. See DescriptorWatch.
+  void CollectIfShortOfDescriptors();
   // Counts `bytes` outside the heap as part of `block`, when it comes to starting cycles. Returns 0
   // or an errno.
   int SetOwnedBytes(Mutator& mutator, ManagedBlock block, size_t bytes);
@@ -150,6 +153,7 @@ class Collector final : public Service {
   Relaxed<size_t> least_heap_bytes_;
   Relaxed<bool> wants_young_cycles_;  // So tracking must go on, even in a small heap.
   Relaxed<bool> has_finalizers_;
+  DescriptorWatch descriptors_;
   Engine engine_{*this};
 
   alignas(kCacheLineBytes) Relaxed<size_t> trigger_bytes_;

@@ -87,6 +87,18 @@ int Collector::SetFinalizer(ManagedBlock block, uintptr_t address,
   return 0;
 }
 
+void Collector::CollectIfShortOfDescriptors() {
+  const DescriptorWatch::Need need = descriptors_.Look();
+  if (need == DescriptorWatch::Need::kNone || IsPutOff() || CriticalSection::Active() ||
+      test_hooks.unpaced)
+    return;
+  const uint64_t asked_after = cycles_begun_;
+  const int64_t start = os::Now();
+  RunAttended(
+      [&] { CatchUp(asked_after, need == DescriptorWatch::Need::kYoungCycle, "descriptors"); });
+  descriptors_.NoteCycle(start, os::Now());
+}
+
 int Collector::SetOwnedBytes(Mutator& mutator, ManagedBlock block, size_t bytes) {
   const Region& region = block.span->shard->region();
   const size_t before = heap_.owned_elsewhere();
@@ -122,7 +134,7 @@ void* Collector::AllocateAfterCycles(Mutator& mutator, Region& region, const Sha
     for (int tries = limit != 0 ? kMaxTriesAtLimit : 2; tries > 0; --tries) {
       const uint64_t reclaimed = region.reclaimed_bytes.get();
       bool collected = false;
-      RunAttended([&] { collected = cycle(); });
+      if (!IsPutOff()) RunAttended([&] { collected = cycle(); });
       if (void* block = mutator.Allocate(region, shape, bytes, alignment)) return block;
       if (!collected || region.reclaimed_bytes.get() == reclaimed) break;
       if (limit != 0 && region.live_bytes.get() + BlockBytesFor(bytes, alignment) > limit) break;

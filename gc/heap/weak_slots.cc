@@ -20,7 +20,7 @@ int WeakSlots::Register(Key key, uintptr_t target, bool exclude) {
   return 0;
 }
 
-int WeakSlots::Move(Key from, uintptr_t to) {
+int WeakSlots::Move(Key from, uintptr_t to, bool exclude) {
   const Key moved{to, from.is_long};
   Locked locked(list_.lock());
   const std::optional<size_t> known = positions_.Find(from.word());
@@ -31,7 +31,7 @@ int WeakSlots::Move(Key from, uintptr_t to) {
   positions_.Erase(from.word());
   Entry& entry = list_.Change(*known);
   if (entry.is_excluded) registry_.Remove(entry.slot);
-  entry.is_excluded = entry.is_excluded && !heap_.window().Contains(to) && Exclude(to);
+  entry.is_excluded = exclude && Exclude(to);
   entry.slot = to;
   return 0;
 }

@@ -29,7 +29,7 @@ class WeakSlots {
   // These return 0 or an errno. Registering a slot again changes its target, and gives EEXIST. With
   // `exclude`, the slot is no root while it is registered.
   int Register(Key key, uintptr_t target, bool exclude);
-  int Move(Key from, uintptr_t to);
+  int Move(Key from, uintptr_t to, bool exclude);
   int Unregister(Key key);
   bool empty() const { return list_.empty(); }
   size_t size() const { return list_.size(); }

@@ -53,6 +53,12 @@ bool RootRegistry::HasLooseRootAt(uintptr_t address) {
   return std::ranges::any_of(loose_roots_, [&](Range each) { return each.Contains(address); });
 }
 
+bool RootRegistry::HasLooseRoot(Range range) {
+  Locked locked(lock_);
+  return std::ranges::count(std::ranges::equal_range(loose_roots_, range.start, {}, &Range::start),
+                            range) != 0;
+}
+
 int RootRegistry::Pin(uintptr_t block, size_t times) {
   return pins_.Update(block, [&](size_t pins) { return pins + times; }) ? 0 : ENOMEM;
 }

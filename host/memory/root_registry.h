@@ -39,6 +39,7 @@ class RootRegistry {
   void RemoveLooseRoot(Range range);
   void RemoveLooseRootsWithin(Range range);
   bool HasLooseRootAt(uintptr_t address);
+  bool HasLooseRoot(Range range);
   // Of ranges, in either list.
   bool is_empty() {
     Locked locked(lock_);

@@ -35,6 +35,7 @@ int RegisterFinalizer(void* block, Finalizer run, void* data, FinalizerOrder ord
       needs_thread && !life_cycle.StartFinalizerThread()
           ? EAGAIN
           : ExistingCollector()->SetFinalizer(managed, AddressOf(block), {{run, data}, order});
+  if (error == 0 && run != nullptr) ExistingCollector()->CollectIfShortOfDescriptors();
   Materialize(block);
   return Status(error);
 }

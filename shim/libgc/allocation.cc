@@ -32,6 +32,7 @@ size_t Padded(size_t bytes) {
 void* OutOfMemory(size_t bytes) {
   static char format[] = "GC Warning: out of memory, with a heap of %lu MiB\n";
   client.on_warning(&format[0], client.HeapBytes() / kMiB);
+  errno = ENOMEM;
   return GC_oom_fn(bytes);
 }
 

@@ -119,11 +119,15 @@ bool LibgcClient::Collect(StopFunction stop) {
 void LibgcClient::Attend(bool asked, absl::FunctionRef<void()> wait) {
   if ((asked ? pthread_mutex_lock(&lock_) : pthread_mutex_trylock(&lock_)) != 0) return;
   const int host_errno = errno;
+  // A callback may reach a cancellation point, which would leave the lock held.
+  int cancel_state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   const StopFunction stop = asked ? stop_function_ : default_stop_function;
   if (!IsDisabled() && (asked || is_only_explicit == 0) && (stop == nullptr || stop() == 0))
     Collection(wait);
   errno = host_errno;
   Unlock();
+  pthread_setcancelstate(cancel_state, nullptr);
 }
 
 void LibgcClient::Collection(absl::FunctionRef<void()> wait) {
@@ -155,16 +159,19 @@ void LibgcClient::Collection(absl::FunctionRef<void()> wait) {
 size_t LibgcClient::RunFinalizers() {
   if (!HasDueFinalizers()) return 0;
   Finalizers& finalizers = collector_->references().finalizers();
-  const bool nested = std::exchange(runs_finalizers_, true);
+  const uintptr_t frame = AddressOf(__builtin_frame_address(0));
+  nesting_ = {nesting_.IsAbove(frame) ? nesting_.depth + 1 : 1, 0, frame};
   const size_t count = finalizers.RunManual(*region()) + finalizers.RunManual(*traced_region_);
-  runs_finalizers_ = nested;
+  nesting_ = {};
   return count;
 }
 
 void LibgcClient::RunOrAnnounceFinalizers() {
   if (!HasDueFinalizers()) return;
   if (GC_finalize_on_demand == 0) {
-    if (!runs_finalizers_) RunFinalizers();
+    if (!nesting_.IsAbove(AddressOf(__builtin_frame_address(0))) ||
+        ++nesting_.skips >= BitAt(std::min(nesting_.depth, 30)))
+      RunFinalizers();
   } else if (GC_finalizer_notifier != nullptr && announced_collection_.get() != GC_gc_no &&
              announced_collection_.exchange(GC_gc_no) != GC_gc_no) {
     GC_finalizer_notifier();
@@ -201,9 +208,13 @@ void LibgcClient::AddRoots(Range range) {
   Collector& collector = Start();
   if (range.empty()) return;
   const Locking locking(*this);
-  const bool added = collector.heap().window().Overlaps(range)
-                         ? roots_in_blocks_->PushBack(range)
-                         : Runtime::Existing().registry.AddLooseRoot(range) == 0;
+  Runtime& runtime = Runtime::Existing();
+  // Links there have been left out of the roots.
+  if (runtime.heap.SpanOf(At(range.start)) != nullptr) runtime.registry.OnUnmapped(range);
+  const bool added =
+      collector.heap().window().Overlaps(range)
+          ? std::ranges::count(*roots_in_blocks_, range) != 0 || roots_in_blocks_->PushBack(range)
+          : runtime.registry.HasLooseRoot(range) || runtime.registry.AddLooseRoot(range) == 0;
   if (!added) Abort("GC_add_roots", " has run out of memory");
 }
 
@@ -228,7 +239,25 @@ void LibgcClient::NameRoots(NamedPointers& pointers) {
     if (const ManagedBlock block = BlockAt(At(range.start)))
       pointers.AddWordsOf(range.Intersect(block.range()));
   }
+  const Process& process = Runtime::Existing().service_thread.load()->process();
+  for (const StoppedThread& thread : process.world.threads())
+    pointers.AddWordsOf(StackOutsideRoots(thread, process.roots.map()));
   PushOtherRoots(pointers);
+}
+
+// libgc scans the stack that a thread runs on, also in an atomic block or in shared memory.
+Range LibgcClient::StackOutsideRoots(const StoppedThread& thread, const MemoryMap& map) const {
+  constexpr size_t kDeepestFiber = 8 * kMiB;
+  const uintptr_t bottom = thread.lowest_live;
+  if (const ManagedBlock block = BlockAt(At(bottom)))
+    return block.span->shape->HasOnlyPointers() ? Range{} : Range{bottom, block.range().end};
+  const Mapping* mapping = map.Find(bottom);
+  if (mapping == nullptr || mapping->may_hold_roots) return {};
+  const Range live = mapping->range.Intersect(
+      {bottom, thread.own_stack.Contains(bottom) ? thread.own_stack.end : bottom + kDeepestFiber});
+  uintptr_t readable_end = AlignUp(bottom, os::PageBytes());
+  while (readable_end < live.end && os::IsReadable(readable_end)) readable_end += os::PageBytes();
+  return live.Intersect({0, readable_end});
 }
 
 void LibgcClient::PushOtherRoots(NamedPointers& pointers) {

@@ -84,11 +84,22 @@ class LibgcClient final : public Client {
   int is_only_explicit = 0;
 
  private:
+  // A thread's runs of finalizers that have not returned. One may have ended by an exception or a
+  // longjmp, so allocations go on running finalizers, but half as often with each level.
+  struct Nesting {
+    bool IsAbove(uintptr_t other_frame) const { return depth != 0 && other_frame < frame; }
+
+    int depth;
+    uint64_t skips;
+    uintptr_t frame;  // Of the innermost run.
+  };
+
   static void WarnOnStandardError(char* format, Word argument);
   void StartOnce();
   static bool IsDisabled();
   void Collection(absl::FunctionRef<void()> wait);
   void PushOtherRoots(NamedPointers& pointers);
+  Range StackOutsideRoots(const StoppedThread& thread, const MemoryMap& map) const;
 
   bool IsDeclining() const override { return IsDisabled() || is_only_explicit != 0; }
   void Attend(bool asked, absl::FunctionRef<void()> wait) override;
@@ -97,7 +108,7 @@ class LibgcClient final : public Client {
 
   static inline constinit thread_local NamedPointers* named_ = nullptr;
   static inline constinit thread_local StopFunction stop_function_ = nullptr;
-  static inline constinit thread_local bool runs_finalizers_ = false;
+  static inline constinit thread_local Nesting nesting_{};
 
   pthread_once_t once_ = PTHREAD_ONCE_INIT;
   pthread_mutex_t lock_ = PTHREAD_MUTEX_INITIALIZER;

@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "host/threads/host_thread.h"
 #include "include/tidemark.h"
 #include "shim/export.h"
 #include "shim/libgc/client.h"
@@ -84,9 +85,11 @@ TIDEMARK_EXPORT void GC_remove_roots(void* start, void* end) {
 }
 TIDEMARK_EXPORT void GC_clear_roots() { client.RemoveRootsWithin({0, UINTPTR_MAX}); }
 
-// The registry refuses a range that overlaps an earlier one, which then only stays a root.
+// The registry refuses a range that overlaps an earlier one, which then only stays a root. libgc
+// scans stacks whatever is excluded.
 TIDEMARK_EXPORT void GC_exclude_static_roots(void* start, void* end) {
-  if (start < end) tidemark_roots_exclude(start, AddressOf(end) - AddressOf(start));
+  if (start < end && !this_host_thread.stack.Contains(AddressOf(start)))
+    tidemark_roots_exclude(start, AddressOf(end) - AddressOf(start));
 }
 
 TIDEMARK_EXPORT size_t GC_get_heap_size() { return client.HeapBytes(); }

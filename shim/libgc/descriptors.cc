@@ -182,6 +182,7 @@ TIDEMARK_EXPORT Word GC_make_descriptor(const Word* bitmap, size_t words) {
   const auto is_pointer = [&](size_t word) {
     return (bitmap[word / kWordBits] & BitAt(word)) != 0;
   };
+  while (words > 0 && !is_pointer(words - 1)) --words;
   if (words > kBitmapWords)
     return AddressOf(Checked(Runtime::Get().layouts.Add(WithHeader(MapOf(words, is_pointer)))))
                << kArgumentShift |

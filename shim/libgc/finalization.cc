@@ -26,14 +26,20 @@ WeakSlots::Key KeyOf(void** link, bool is_long, const char* function) {
 }
 
 // libgc does not scan malloc's memory, so a link there need not be disguised. We do, and have to
-// leave that word out.
+// leave that word out. The program may store the pointer only afterwards.
+bool PrepareToExclude(void** link) {
+  const uintptr_t slot = AddressOf(link);
+  const bool exclude = Runtime::Existing().heap.SpanOf(link) != nullptr &&
+                       GC_base(At(~AddressOf(*link))) == nullptr &&
+                       !Runtime::Existing().registry.HasLooseRootAt(slot);
+  if (exclude) WatchFreesIn(Range::Sized(slot, kWordBytes));
+  return exclude;
+}
+
 Result RegisterLink(void** link, const void* target, bool is_long) {
   const WeakSlots::Key key = KeyOf(link, is_long, "GC_general_register_disappearing_link");
   Collector& collector = client.Start();
-  const bool exclude = Runtime::Existing().heap.SpanOf(link) != nullptr &&
-                       (*link == nullptr || GC_base(*link) == target) &&
-                       !Runtime::Existing().registry.HasLooseRootAt(key.slot);
-  if (exclude) WatchFreesIn(Range::Sized(key.slot, kWordBytes));
+  const bool exclude = PrepareToExclude(link);
   const int error = collector.weak_slots().Register(key, AddressOf(target), exclude);
   Materialize(const_cast<void*>(target));
   return ResultOf(error);
@@ -42,7 +48,8 @@ Result RegisterLink(void** link, const void* target, bool is_long) {
 Result MoveLink(void** link, void** to, bool is_long) {
   const uintptr_t slot = KeyOf(to, is_long, "GC_move_disappearing_link").slot;
   if (AddressOf(link) % kWordBytes != 0 || link == nullptr) return kNotFound;
-  return ResultOf(client.Start().weak_slots().Move({AddressOf(link), is_long}, slot));
+  return ResultOf(
+      client.Start().weak_slots().Move({AddressOf(link), is_long}, slot, PrepareToExclude(to)));
 }
 
 int UnregisterLink(void** link, bool is_long) {
@@ -56,13 +63,15 @@ void RegisterFinalizer(void* block, Finalizer run, void* data, Finalizer* old_ru
                        FinalizerOrder order) {
   Collector& collector = client.Start();
   References::FinalizerCall old;
-  // Waits for a collection that is deciding which finalizers are due.
-  const LibgcClient::Locking locking(client);
-  if (const ManagedBlock managed = client.BlockAt(block)) {
-    if (collector.SetFinalizer(managed, AddressOf(block), {{run, data}, order, /*spares_due=*/true},
-                               &old) != 0)
+  {
+    // Waits for a collection that is deciding which finalizers are due.
+    const LibgcClient::Locking locking(client);
+    const ManagedBlock managed = client.BlockAt(block);
+    if (managed && collector.SetFinalizer(managed, AddressOf(block),
+                                          {{run, data}, order, /*spares_due=*/true}, &old) != 0)
       return;
   }
+  if (run != nullptr) collector.CollectIfShortOfDescriptors();
   Materialize(block);
   if (old_run != nullptr) *old_run = old.run;
   if (old_data != nullptr) *old_data = old.data;

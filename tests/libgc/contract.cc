@@ -1,11 +1,13 @@
 // What libgc's headers promise. Every test must pass with libgc itself too.
 #define GC_THREADS
+#include <dlfcn.h>
 #include <gc/gc.h>
 #include <gc/gc_inline.h>
 #include <gc/gc_mark.h>
 #include <gc/gc_typed.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -76,6 +78,16 @@ void** Finalizable(char letter, decltype(GC_register_finalizer)* add, void* next
     all += std::exchange(trail, "") + "|";
   }
   return all;
+}
+
+// `stack`, if any, has a size of 1 MiB.
+void RunOnThread(void* (*run)(void*), void* stack = nullptr) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (stack != nullptr) pthread_attr_setstack(&attributes, stack, kMiB);
+  pthread_t thread = 0;
+  ASSERT_EQ(pthread_create(&thread, &attributes, run, nullptr), 0);
+  pthread_join(thread, nullptr);
 }
 
 TEST(Blocks, HaveABaseASizeAndAKindThatReallocKeeps) {
@@ -212,6 +224,23 @@ TEST(Roots, APushedRangeCountsThoughTheHookHasJustMappedIt) {
   GC_set_push_other_roots(others);
 }
 
+TEST(Roots, AThreadsStackCountsInSharedMemoryAndInAnAtomicBlock) {
+  void* shared = mmap(nullptr, kMiB, PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_SHARED, -1, 0);
+  for (void* stack : {shared, GC_malloc_atomic(kMiB)}) {
+    RunOnThread(
+        [](void*) -> void* {
+          Watch target;
+          void* volatile local = nullptr;
+          Apart([&] { local = target.New(); });
+          Collect();
+          EXPECT_TRUE(target.alive());
+          return local;
+        },
+        stack);
+    GC_reachable_here(stack);
+  }
+}
+
 TEST(Roots, TheDeadPartOfAStackKeepsNothing) {
   Watch target;
   Apart([&] {
@@ -300,6 +329,42 @@ TEST(Finalizers, AreAllDueByTheTimeThatTheCollectingCallReturns) {
   EXPECT_EQ(too_early, 0);
 }
 
+TEST(Finalizers, CloseFilesBeforeDescriptorsRunOut) {
+  rlimit before{};
+  getrlimit(RLIMIT_NOFILE, &before);
+  const rlimit low{1024, before.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &low), 0);
+  // libgc looks at the number of finalizers only when its heap would have to grow.
+  const bool is_libgc = dlsym(RTLD_DEFAULT, "tidemark_collect") == nullptr;
+  for (int opened = 0; opened < (is_libgc ? 500 : 5000); ++opened) {
+    auto* file = static_cast<int*>(GC_malloc_atomic(sizeof(int)));
+    ASSERT_GE(*file = dup(STDERR_FILENO), 0) << opened;
+    GC_register_finalizer(
+        file, [](void* block, void*) { close(*static_cast<int*>(block)); }, nullptr, nullptr,
+        nullptr);
+  }
+  setrlimit(RLIMIT_NOFILE, &before);
+  Collect();
+}
+
+TEST(Finalizers, GoOnRunningAfterOneHasThrown) {
+  Apart([] {
+    for (int i = 0; i < 10; ++i) {
+      GC_register_finalizer(
+          GC_malloc(32),
+          [](void*, void*) {
+            if (std::exchange(trail, "thrown").empty()) throw 1;
+          },
+          nullptr, nullptr, nullptr);
+    }
+  });
+  EXPECT_ANY_THROW(Collect());
+  Collect();
+  trail.clear();
+  Apart([] { Finalizable('a', GC_register_finalizer); });
+  EXPECT_EQ(Rounds(1), "a|");
+}
+
 TEST(Links, AShortOneClearsBeforeTheFinalizerAndALongOneAfterIt) {
   Watch short_link;
   static GC_hidden_pointer long_link;
@@ -334,6 +399,31 @@ TEST(Links, OneInMallocsMemoryNeedsNoDisguise) {
   Apart([&] { GC_general_register_disappearing_link(link.data(), link[0] = GC_malloc(32)); });
   Collect();
   EXPECT_EQ(link[0], nullptr);
+}
+
+TEST(Links, OneInMallocsMemoryMayGetItsPointerLaterOrBeMovedThere) {
+  std::vector<void*> links(2, &trail);
+  Apart([&] {
+    void* first = GC_malloc(32);
+    GC_general_register_disappearing_link(links.data(), first);
+    links[0] = first;
+    auto** atomic = static_cast<void**>(GC_malloc_atomic(32));
+    GC_general_register_disappearing_link(atomic, *atomic = GC_malloc(32));
+    links[1] = *atomic;
+    GC_move_disappearing_link(atomic, &links[1]);
+  });
+  Collect();
+  EXPECT_EQ(links, std::vector<void*>(2));
+}
+
+TEST(Links, OneInARangeThatBecomesARootKeepsItsTarget) {
+  std::vector<void*> link(1);
+  Apart([&] { GC_general_register_disappearing_link(link.data(), link[0] = GC_malloc(32)); });
+  GC_add_roots(link.data(), link.data() + 1);
+  Collect();
+  EXPECT_NE(link[0], nullptr);
+  GC_remove_roots(link.data(), link.data() + 1);
+  GC_unregister_disappearing_link(link.data());
 }
 
 TEST(Links, OneGoesWithTheBlockThatItIsIn) {
@@ -451,6 +541,19 @@ TEST(Collections, AreAnnouncedOnTheThreadThatAllocates) {
   GC_set_start_callback(nullptr);
   GC_set_on_collection_event(nullptr);
   EXPECT_EQ(events, "0s671289345");
+}
+
+TEST(Collections, OutliveAThreadThatIsCancelledInACallback) {
+  GC_set_start_callback(pthread_testcancel);
+  RunOnThread([](void*) -> void* {
+    pthread_cancel(pthread_self());
+    GC_gcollect();
+    return nullptr;
+  });
+  GC_set_start_callback(nullptr);
+  const GC_word before = GC_get_gc_no();
+  Collect();
+  EXPECT_GT(GC_get_gc_no(), before);
 }
 
 TEST(Collections, GoOnInAForkedChild) {

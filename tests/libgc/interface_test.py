@@ -45,6 +45,11 @@ class InterfaceTest(LibgcTest):
         self.assertIn("GC_MAXIMUM_HEAP_SIZE is ignored",
                       self.run_on(LIBRARY, program, GC_MAXIMUM_HEAP_SIZE="40 MB").stderr)
 
+    def test_the_heaps_limit_starts_no_collection_while_they_are_only_explicit(self):
+        program = self.compile("GC_set_disable_automatic_collection(1); while (GC_malloc(1000));"
+                               'printf("%d", (int)GC_get_gc_no());')
+        self.assertEqual(self.run_on(LIBRARY, program, GC_MAXIMUM_HEAP_SIZE="9m").stdout, "0")
+
     def test_what_is_not_supported_stops_the_program_by_name(self):
         for call, status in [("GC_set_pages_executable(1)", -signal.SIGABRT),
                              ("GC_set_find_leak(1)", -signal.SIGABRT), ("GC_finalize_all()", 127)]:
