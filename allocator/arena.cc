@@ -13,7 +13,6 @@ constexpr uint64_t kAllSegments = ~uint64_t{0};
 // Arenas update PageHeap::dirty_segment_bytes only in steps of about this size, to avoid contention
 // on that shared counter.
 constexpr size_t kReportingStep = 512 * kKiB;
-constexpr size_t kLeastPurgedTail = 256 * kKiB;
 
 uint64_t SegmentsOfGranule(const Page& page, size_t granule) {
   const size_t count = kGranuleBytes / page.segment_bytes();
@@ -50,6 +49,7 @@ bool Arena::Release(Span& span) {
   Page& page = *span.page;
   const size_t first = span.first_segment, count = span.segments;
   os::RemoveGuards(MemoryOf(span));
+  if (!span.has_class()) os::RemoveProtection(MemoryOf(span));
   Unpublish(span);
   if (page.type == PageType::kLarge) {
     pages_.space.Release(page.memory, /*dirty=*/true);
@@ -82,10 +82,12 @@ void Arena::ForEachSpanByPage(absl::FunctionRef<void(Span&)> visit) {
 bool Arena::Resize(Span& span, size_t bytes) {
   if (bytes > kMaxBlock) return false;
   bytes = AlignUp(bytes, kBigBlockStep);
-  ForgetDirtyTail(*span.page);
+  ForgetDirtyTail(span);
+  const bool shrinks = bytes < span.grid.block_bytes;
   const bool resized =
       span.page->type == PageType::kLarge ? ResizeLarge(span, bytes) : ResizeMedium(span, bytes);
   if (resized) pages_.CountSpanBytes(bytes - std::exchange(span.grid.block_bytes, bytes));
+  if (shrinks) NoteDirtyTail(span);
   return resized;
 }
 
@@ -111,6 +113,9 @@ size_t Arena::PurgeSegments(size_t bytes) {
   const size_t before = dirty_bytes_;
   while (before - dirty_bytes_ < bytes && !dirty_pages_.empty()) {
     Page& page = *dirty_pages_.first();
+    // The kernel would otherwise fill the holes again, to rebuild huge pages.
+    if (pages_.is_for_malloc && !std::exchange(page.has_holes, true))
+      os::AdviseHugePages(page.memory, false);
     ForEachRun(page.dirty_segments,
                [&](size_t first, size_t count) { os::Purge(page.Segments(first, count)); });
     SetDirtySegments(page, 0);
@@ -157,9 +162,6 @@ Span* Arena::NewLargeSpan(size_t block_bytes, size_t alignment, Backing backing)
   Page* page = NewPage(PageType::kLarge, AlignUp(block_bytes, kGranuleBytes),
                        std::max(alignment, kGranuleBytes), backing, &fresh_bytes);
   if (page == nullptr) return nullptr;
-  page->has_dirty_tail =
-      fresh_bytes != page->memory.size() && page->memory.size() - block_bytes >= kLeastPurgedTail;
-  if (page->has_dirty_tail) dirty_tails_.PushBack(page);
   return Publish(*page, 0, 1, block_bytes, Span::kNoClass, fresh_bytes);
 }
 
@@ -187,11 +189,13 @@ Span* Arena::Publish(Page& page, size_t first, size_t segments, size_t block_byt
   page.span_starts |= BitAt(first);
   pages_.table.Set(memory, span);
   pages_.CountSpanBytes(span->grid.blocks().size());
+  if (!span->has_class() && !span->zeroed) NoteDirtyTail(*span);
   return span;
 }
 
 void Arena::Unpublish(Span& span) {
   TIDEMARK_ASSERT(span.page->arena == this && pages_.table.Find(span.grid.start) == &span);
+  ForgetDirtyTail(span);
   pages_.table.Set(MemoryOf(span), nullptr);
   pages_.CountSpanBytes(-span.grid.blocks().size());
   span.page->span_starts &= ~BitAt(span.first_segment);
@@ -224,7 +228,6 @@ Page* Arena::NewPage(PageType type, size_t bytes, size_t alignment, Backing back
 }
 
 void Arena::DeletePage(Page& page) {
-  ForgetDirtyTail(page);
   if (next_visited_ == &page) next_visited_ = page.arena_links.next;
   all_pages_.Remove(&page);
   pages_.metadata.Delete(&page);
@@ -278,16 +281,12 @@ void Arena::NoteFreshMemory(size_t bytes) {
   if (bytes == 0) return;
   if (pages_.budget.purged_recently()) pages_.budget.OnFreshMemory(bytes, os::CoarseNow());
   ExchangeDirtyMemory(bytes);
-  while (!dirty_tails_.empty()) {
-    Page& page = *dirty_tails_.first();
-    ForgetDirtyTail(page);
-    os::Purge({pages_.table.Find(page.memory.start)->grid.blocks().end, page.memory.end});
-  }
+  PurgeTails();
 }
 
 void Arena::ExchangeDirtyMemory(size_t fresh_bytes) {
   const size_t dirty = pages_.space.dirty_bytes() + dirty_bytes_;
-  if (dirty == 0 || !pages_.exchanges_dirty_memory) return;
+  if (dirty == 0 || !pages_.is_for_malloc) return;
   pages_.budget.Decay(os::CoarseNow());
   const size_t wanted = pages_.budget.ToExchange(fresh_bytes, dirty, pages_.space.used_bytes());
   if (wanted == 0) return;
@@ -296,8 +295,34 @@ void Arena::ExchangeDirtyMemory(size_t fresh_bytes) {
   pages_.budget.OnExchanged(purged);
 }
 
-void Arena::ForgetDirtyTail(Page& page) {
-  if (std::exchange(page.has_dirty_tail, false)) dirty_tails_.Remove(&page);
+void Arena::NoteDirtyTail(const Span& span) {
+  Page& page = *span.page;
+  const bool is_large = page.type == PageType::kLarge;
+  const size_t least_bytes = is_large ? 256 * kKiB : 64 * kKiB;
+  if (MemoryOf(span).size() - span.grid.block_bytes < least_bytes ||
+      (!is_large && !pages_.is_for_malloc))
+    return;
+  if (page.dirty_tails == 0) pages_with_tails_.PushBack(&page);
+  page.dirty_tails |= BitAt(span.first_segment);
+}
+
+void Arena::ForgetDirtyTail(const Span& span) {
+  Page& page = *span.page;
+  if (page.dirty_tails != 0 && (page.dirty_tails &= ~BitAt(span.first_segment)) == 0)
+    pages_with_tails_.Remove(&page);
+}
+
+size_t Arena::PurgeTails() {
+  size_t purged = 0;
+  while (Page* page = pages_with_tails_.PopFront()) {
+    ForEachBit(std::exchange(page->dirty_tails, 0), [&](size_t segment) {
+      const Span& span = *pages_.table.Find(page->Segments(segment, 1).start);
+      const Range tail{span.grid.blocks().end, MemoryOf(span).end};
+      os::Purge(tail);
+      purged += tail.size();
+    });
+  }
+  return purged;
 }
 
 bool Arena::ResizeMedium(Span& span, size_t bytes) {

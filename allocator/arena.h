@@ -49,6 +49,8 @@ class alignas(kCacheLineBytes) Arena {
   void Trim() TIDEMARK_REQUIRES(lock_);
   // Purges this arena's dirty segments, oldest first. Returns the bytes purged.
   size_t PurgeSegments(size_t bytes) TIDEMARK_REQUIRES(lock_);
+  // Purges the ends of spans past their big blocks. Returns the bytes purged.
+  size_t PurgeTails() TIDEMARK_REQUIRES(lock_);
 
   // About how much PurgeSegments could purge. It needs no lock.
   size_t reported_dirty_bytes() const { return reported_dirty_bytes_.get(); }
@@ -90,7 +92,8 @@ class alignas(kCacheLineBytes) Arena {
   void SetDirtySegments(Page& page, uint64_t dirty_segments) TIDEMARK_REQUIRES(lock_);
   void NoteFreshMemory(size_t bytes) TIDEMARK_REQUIRES(lock_);
   void ExchangeDirtyMemory(size_t fresh_bytes) TIDEMARK_REQUIRES(lock_);
-  void ForgetDirtyTail(Page& page) TIDEMARK_REQUIRES(lock_);
+  void NoteDirtyTail(const Span& span) TIDEMARK_REQUIRES(lock_);
+  void ForgetDirtyTail(const Span& span) TIDEMARK_REQUIRES(lock_);
   bool ResizeMedium(Span& span, size_t bytes) TIDEMARK_REQUIRES(lock_);
   bool ResizeLarge(Span& span, size_t bytes) TIDEMARK_REQUIRES(lock_);
 
@@ -101,9 +104,9 @@ class alignas(kCacheLineBytes) Arena {
   SegmentPool medium_ TIDEMARK_GUARDED_BY(lock_){PageType::kMedium, Backing::kSparse};
   List<Page, &Page::arena_links> all_pages_;
   List<Page, &Page::dirty_links> dirty_pages_ TIDEMARK_GUARDED_BY(lock_);
-  // Large pages in reused memory. The tail past the block, up to 2 MiB, may be resident and counts
-  // against no budget, so it is purged whenever the arena takes fresh memory.
-  List<Page, &Page::dirty_links> dirty_tails_ TIDEMARK_GUARDED_BY(lock_);
+  // A big block in reused memory, or one that has shrunk, may leave the rest of its span resident.
+  // That counts against no budget, so it is purged whenever the arena takes fresh memory.
+  List<Page, &Page::tail_links> pages_with_tails_ TIDEMARK_GUARDED_BY(lock_);
   List<Span> spare_spans_ TIDEMARK_GUARDED_BY(lock_);
   List<Span> held_spans_ TIDEMARK_GUARDED_BY(lock_);
   Page* next_visited_ TIDEMARK_GUARDED_BY(lock_) = nullptr;  // By ForEachSpanByPage.

@@ -38,7 +38,7 @@ void ZeroBigBlock(const Span& span) {
 // The top bit keeps a tag from being zero, and bit 47 keeps it from looking like an address.
 Heap::Heap(size_t window_bytes)
     : pages_(window_bytes), secret_(os::RandomWord() | BitAt(63) | BitAt(47)) {
-  pages_.exchanges_dirty_memory = true;
+  pages_.is_for_malloc = true;
 }
 
 ThreadHeap* Heap::AcquireThreadHeap() {
@@ -47,6 +47,8 @@ ThreadHeap* Heap::AcquireThreadHeap() {
   auto* thread = pages_.metadata.New<ThreadHeap>(*this, secret_,
                                                  visit_locks_[heaps_made_++ % visit_locks_.size()]);
   if (thread == nullptr) return nullptr;
+  // So that all inboxes together keep little from being released.
+  neglected_segments_.set(std::clamp<size_t>(1024 / heaps_made_, 8, 128));
   thread->next_ = first_heap_;
   return first_heap_ = thread;
 }
@@ -65,12 +67,14 @@ void* Heap::Allocate(ThreadHeap& thread, size_t bytes, size_t alignment) {
 
 void* Heap::AllocateZeroed(ThreadHeap& thread, size_t bytes) {
   if (bytes <= kMaxSmallBlock) {
+    thread.fresh_block_ = 0;
     void* block = thread.Allocate(ClassFor(bytes));
-    return block != nullptr ? std::memset(block, 0, bytes) : nullptr;
+    return block == nullptr || thread.TakeIfFresh(block) ? block : std::memset(block, 0, bytes);
   }
   const Span* span = NewBigBlock(thread, bytes, kMinAlignment);
   if (span == nullptr) return nullptr;
-  ZeroBigBlock(*span);
+  // Writing would make the fresh part resident, which the host may never touch.
+  span->has_fresh_memory && !span->zeroed ? os::Purge(MemoryOf(*span)) : ZeroBigBlock(*span);
   return At(span->grid.start);
 }
 
@@ -151,7 +155,7 @@ size_t Heap::Trim(ThreadHeap* thread) {
     purged += each->TrimAsVisitor();
   ForEachArena([&](Arena& arena) {
     Locked locked(arena.lock());
-    purged += arena.PurgeSegments(SIZE_MAX);
+    purged += arena.PurgeSegments(SIZE_MAX) + arena.PurgeTails();
   });
   return purged + pages_.space.Purge(kMaxBlock);
 }

@@ -86,9 +86,11 @@ class Heap {
   Span* NewBigBlock(ThreadHeap& thread, size_t bytes, size_t alignment);
   void* ReallocateToBig(ThreadHeap& thread, Span& span, void* block, size_t live_bytes,
                         size_t bytes);
-  // Leak scans tell blocks apart by their spans, and guards are removed when a span is released.
+  // Leak scans tell blocks apart by their spans, and guards and protection are removed when a span
+  // is released.
   bool MayKeepBigSpans() const {
-    return !pages_.counts_span_bytes && !os::restrictions.guard_regions.get();
+    return !pages_.counts_span_bytes && !os::restrictions.guard_regions.get() &&
+           !os::restrictions.protects_blocks.get();
   }
   void NoteLender(size_t size_class, ThreadHeap* lender) {
     if (lenders_[size_class] != lender) lenders_[size_class] = lender;
@@ -97,6 +99,9 @@ class Heap {
 
   PageHeap pages_;
   const uintptr_t secret_;
+  // If this many segments' worth of spans wait in an inbox, the thread that frees into it sweeps
+  // it.
+  Relaxed<size_t> neglected_segments_;
   Arena shared_arena_{pages_};
   // Sequentially consistent, both, so that a visitor cannot see a half-constructed heap.
   std::atomic<ThreadHeap*> first_heap_ = nullptr;

@@ -25,15 +25,17 @@ struct Page {
   Range memory;
   PageType type = PageType::kSmall;
   uint8_t longest_free_run = 0;
-  bool has_dirty_tail = false;
+  bool has_holes = false;  // Segments have been purged, and the kernel told not to fill them again.
   uint64_t free_segments = 0;
   uint64_t dirty_segments = 0;  // Free, but perhaps resident and not zero.
   uint64_t span_starts = 0;     // The first segment of each span.
+  uint64_t dirty_tails = 0;     // That of each big span that may be resident past its block.
   Arena* arena = nullptr;
   SegmentPool* pool = nullptr;  // Null for a large page.
   ListLinks<Page> links;        // Among the pool's pages with the same longest free run.
   ListLinks<Page> arena_links;
   ListLinks<Page> dirty_links;
+  ListLinks<Page> tail_links;
   // Owned by a higher layer: the collector keeps the page's live map here.
   void* extension = nullptr;
 };

@@ -61,7 +61,8 @@ struct PageHeap {
   alignas(kCacheLineBytes) MetadataArena metadata;
   AddressSpace space;
   DirtyBudget budget;
-  bool exchanges_dirty_memory = false;  // See DirtyBudget::ToExchange.
+  // Such a heap goes to more trouble to keep resident memory low, as by DirtyBudget::ToExchange.
+  bool is_for_malloc = false;
   // The sum over all arenas. Each may have up to 1 MiB more that it has not reported.
   Relaxed<size_t> dirty_segment_bytes;
   // The bytes of all spans' blocks, allocated or not. Counting must begin before the first span.

@@ -19,8 +19,6 @@ constexpr size_t kMaxDenseBlock = 8 * kKiB;
 constexpr int32_t kEndless = 1 << 30;
 // How many guests in a row may be turned away before the others are sent home.
 constexpr uint8_t kMaxRefusals = 32;
-// If this many segments' worth of spans wait in an inbox, the thread that frees into it sweeps it.
-constexpr size_t kNeglectedSegments = 128;
 
 void SetCountdown(Span& span, int32_t countdown) {
   span.countdown_bias = span.used() - countdown;
@@ -124,7 +122,8 @@ void ThreadHeap::Free(Span& span, void* pointer) {
 
 void ThreadHeap::Send(Span& span, Chain batch) {
   ThreadHeap& owner = *span.owner;
-  if (owner.inbox_.Deliver(span, batch) >= kNeglectedSegments) owner.SweepAsVisitor();
+  const size_t waiting = owner.inbox_.Deliver(span, batch);
+  if (waiting != 0 && waiting >= owner.heap_->neglected_segments_.get()) owner.SweepAsVisitor();
 }
 
 void* ThreadHeap::Refill(size_t size_class) {

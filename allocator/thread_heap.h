@@ -77,7 +77,8 @@ class ThreadHeap {
   }
 
   // A hint that `block`, just allocated, has never been written. It is kept only for the last block
-  // that was carved on its own, until this is called.
+  // that was carved on its own, until this is called. It is certain if it was unset before the
+  // allocation.
   bool TakeIfFresh(const void* block) { return std::exchange(fresh_block_, 0) == AddressOf(block); }
 
   // Counts `bytes` as used by this thread, and returns its arena: the shared one until the thread

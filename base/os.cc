@@ -178,6 +178,11 @@ void RemoveGuards(Range range) {
   if (!pages.empty()) Call(SYS_madvise, pages.start, pages.size(), kGuardRemove);
 }
 
+void RemoveProtection(Range range) {
+  if (restrictions.protects_blocks.get())
+    Call(SYS_mprotect, range.start, range.size(), PROT_READ | PROT_WRITE);
+}
+
 // rt_sigprocmask reads the new mask before it rejects the invalid `how` of -1. So it fails with
 // EFAULT for an unreadable word, and with EINVAL otherwise.
 bool IsReadable(uintptr_t word) {

@@ -17,7 +17,7 @@
     posix_spawn; posix_spawnp; _exit; _Exit; daemon; abort; raise; kill; chroot;
     setuid; setgid; seteuid; setegid; setreuid; setregid; setresuid; setresgid;
     setgroups; initgroups;
-    mmap; mmap64; munmap; mremap; ioctl; madvise; mincore; pipe2; prctl; syscall;
+    mmap; mmap64; munmap; mremap; mprotect; ioctl; madvise; mincore; pipe2; prctl; syscall;
     sigaction; sigaltstack; sigprocmask; swapcontext;
     longjmp; _longjmp; siglongjmp; __longjmp_chk;
 

@@ -1,5 +1,5 @@
 // Wrappers of libc's syscall(), and of the calls by which the host restricts what this library may
-// do: seccomp filters, disabling rdtsc, and guard regions.
+// do: seccomp filters, disabling rdtsc, guard regions and protection.
 
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
@@ -13,6 +13,7 @@
 #include "base/os.h"
 #include "shim/export.h"
 #include "shim/life_cycle.h"
+#include "shim/runtime.h"
 #include "shim/wrappers/memory_wrappers.h"
 #include "shim/wrappers/notification_wrappers.h"
 #include "shim/wrappers/resume.h"
@@ -112,6 +113,12 @@ TIDEMARK_EXPORT int prctl(int operation, ...) noexcept {
   va_end(arguments);
   NoteRestriction(SYS_prctl, operation, rest[0], rest[1]);
   return TIDEMARK_NEXT(prctl)(operation, rest[0], rest[1], rest[2], rest[3]);
+}
+
+TIDEMARK_EXPORT int mprotect(void* address, size_t bytes, int protection) noexcept {
+  if (Runtime::Existing().heap.SpanOf(address) != nullptr)
+    os::restrictions.protects_blocks.set(true);
+  return TIDEMARK_NEXT(mprotect)(address, bytes, protection);
 }
 
 TIDEMARK_EXPORT int madvise(void* address, size_t bytes, int advice) noexcept {

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -280,4 +281,70 @@ SCENARIO(MarkHugeArray) {
   for (size_t i = kTargets; i < GIB / sizeof(void*); ++i) slots[i] = slots[i % kTargets];
   ExpectCheapMarking();
   free(array);
+}
+
+SCENARIO(CallocBesideFreedBlocks) {
+  static const size_t kFreedAndKept[][2] = {
+      {5 * MIB, 30 * MIB}, {300 * KIB, 4 * MIB}, {16, 256 * KIB}};
+  for (size_t i = 0; i < COUNT(kFreedAndKept); ++i) {
+    for (size_t kept = 0; kept < 200 * MIB; kept += kFreedAndKept[i][1]) {
+      free(Filled(kFreedAndKept[i][0], 'f'));
+      const char* block = calloc(1, kFreedAndKept[i][1]);
+      CHECK(block != NULL && AllAre(block, 4 * KIB, 0));
+    }
+    CHECK_BELOW(Status("VmRSS"), 40 * MIB);
+  }
+}
+
+SCENARIO(KeepBlocksThatFillHalfASpan) {
+  enum { kBlocks = 300, kKeptBytes = 270000 };
+  for (int i = 0; i < kBlocks; ++i) {
+    void* full = Filled(MIB, 'f');
+    if (Is("reused")) free(full);
+    const char* kept = Is("reused") ? Filled(kKeptBytes, 'f') : realloc(full, kKeptBytes);
+    CHECK(AllAre(kept, kKeptBytes, 'f'));
+  }
+  CHECK_BELOW(Status("VmRSS"), (size_t)kBlocks * kKeptBytes + 25 * MIB);
+}
+
+static pthread_barrier_t all_have_grown;
+
+static void* GrowAndEnd(void* list) {
+  Grow(list, 512, 2 * MIB, /*touch=*/true);
+  pthread_barrier_wait(&all_have_grown);
+  return NULL;
+}
+
+SCENARIO(FreeForManyThreadsThatHaveEnded) {
+  enum { kThreads = 100 };
+  Link* lists[kThreads] = {NULL};
+  pthread_t threads[kThreads];
+  pthread_barrier_init(&all_have_grown, NULL, kThreads);
+  for (int i = 0; i < kThreads; ++i) threads[i] = Start(GrowAndEnd, &lists[i]);
+  for (int i = 0; i < kThreads; ++i) Join(threads[i]);
+  for (int i = 0; i < kThreads; ++i) FreeAll(&lists[i]);
+  CHECK_BELOW(Status("VmRSS"), 80 * MIB);
+}
+
+// MADV_COLLAPSE does at once what the kernel would do within minutes.
+SCENARIO(TrimBetweenSurvivorsOnHugePages) {
+  enum { kCollapse = 25, kRounds = 50 };
+  Link *passing = NULL, *kept[kRounds] = {NULL};
+  for (int i = 0; i < kRounds; ++i) {
+    Grow(&passing, 512, 2 * MIB, /*touch=*/true);
+    Grow(&kept[i], 64, 64 * KIB, /*touch=*/true);
+  }
+  FreeAll(&passing);
+  malloc_trim(0);
+  for (int i = 0; i < kRounds; ++i)
+    madvise((char*)kept[i] - (uintptr_t)kept[i] % (2 * MIB), 2 * MIB, kCollapse);
+  CHECK_BELOW(Status("VmRSS"), 30 * MIB);
+}
+
+SCENARIO(FreeProtectedBlock) {
+  for (int i = 0; i < 3; ++i) {
+    void* block = aligned_alloc(64 * KIB, MIB);
+    CHECK(mprotect(memset(block, 1, MIB), MIB, PROT_READ) == 0);
+    free(block);
+  }
 }

@@ -176,6 +176,23 @@ class UsesHugeBlocks(HazardTest):
     def test_trimming_returns_the_free_pages_inside_spans(self):
         self.check("TrimInsideSpans", [PLAIN, LEAKS, RECLAIM])
 
+    def test_the_memory_of_many_threads_that_have_ended_is_returned(self):
+        self.check("FreeForManyThreadsThatHaveEnded", [PLAIN])
+
+    def test_the_kernel_does_not_undo_a_trim(self):
+        self.check("TrimBetweenSurvivorsOnHugePages", [PLAIN])
+
+
+class ReusesBigBlocks(HazardTest):
+    def test_calloc_stays_lazy(self):
+        self.check("CallocBesideFreedBlocks", [PLAIN])
+
+    def test_the_rest_of_a_span_is_returned(self):
+        self.check("KeepBlocksThatFillHalfASpan", [PLAIN], "reused", "shrunk")
+
+    def test_that_were_protected_when_they_were_freed(self):
+        self.check("FreeProtectedBlock", [PLAIN, LEAKS])
+
 
 class AsksForTheImpossible(HazardTest):
     def test_sizes_and_alignments_end_as_in_glibc(self):
