@@ -123,6 +123,7 @@ class Collector final : public Service {
     return is_held() || (client != nullptr && client->IsDeclining());
   }
   void AttendIfWanted();
+  void LetFinalizersCatchUp();
   int64_t ContinueOrAbandon();
   Doubt RunCycle(const char* rule, CycleRunner::Request request);
   void Prepare();

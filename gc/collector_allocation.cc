@@ -92,11 +92,22 @@ void Collector::CollectIfShortOfDescriptors() {
   if (need == DescriptorWatch::Need::kNone || IsPutOff() || CriticalSection::Active() ||
       test_hooks.unpaced)
     return;
+  if (need == DescriptorWatch::Need::kFullCycle) LetFinalizersCatchUp();
   const uint64_t asked_after = cycles_begun_;
   const int64_t start = os::Now();
   RunAttended(
       [&] { CatchUp(asked_after, need == DescriptorWatch::Need::kYoungCycle, "descriptors"); });
   descriptors_.NoteCycle(start, os::Now());
+}
+
+// Only briefly: this thread may be the one that is to run them.
+void Collector::LetFinalizersCatchUp() {
+  for (const int64_t end = os::Now() + 20 * kMillisecond; os::Now() < end; os::Sleep(kSlice)) {
+    bool any_due = references_.finalizers().any_automatic_due();
+    heap_.ForEachRegion(
+        [&](const Region& region) { any_due |= region.finalizers.size.get() != 0; });
+    if (!any_due) return;
+  }
 }
 
 int Collector::SetOwnedBytes(Mutator& mutator, ManagedBlock block, size_t bytes) {

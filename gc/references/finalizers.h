@@ -33,6 +33,7 @@ class Finalizers {
   // holds. The caller then goes on freely until that thread has moved and a second has passed, or
   // the queue has doubled.
   void WaitIfBehind();
+  bool any_automatic_due() const { return automatic_.size.get() != 0; }
 
   // Called at exit: the thread starts no more finalizers.
   void Halt() { halted_.set(true); }

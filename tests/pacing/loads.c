@@ -50,6 +50,20 @@ static void FinalizersThatFree(void) {
   }
 }
 
+static void CloseFile(void* block, void* data) {
+  (void)data;
+  close(*(int*)block);
+}
+
+static void FilesLeftToFinalizers(void) {
+  if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024}) != 0) abort();
+  for (int opened = 0; opened < 5000; ++opened) {
+    int* file = tidemark_alloc_leaf(region, sizeof *file);
+    if ((*file = dup(STDERR_FILENO)) < 0) abort();
+    tidemark_finalizer_register(file, CloseFile, NULL);
+  }
+}
+
 static void OwnedElsewhere(void) {
   tidemark_stats stats = {0};
   for (int made = 0; stats.reclaimed_bytes == 0; ++made, usleep(1000)) {
@@ -91,6 +105,7 @@ int main(int count, char** arguments) {
                {"nothing_live", NothingLive},
                {"scattered_survivors", ScatteredSurvivors},
                {"one_cycle", OneCycle},
+               {"files_left_to_finalizers", FilesLeftToFinalizers},
                {"finalizers_with_breaks", FinalizersWithBreaks}};
   region = tidemark_region_register("loads", 0, 0);
   for (size_t i = 0; count == 2 && i < sizeof loads / sizeof *loads; ++i) {

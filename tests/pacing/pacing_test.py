@@ -25,6 +25,9 @@ class PacingTest(ProgramTest):
     def test_allocation_waits_for_finalizers_that_now_and_then_seem_stuck(self):
         self.assertLess(int(self.run_load("finalizers_with_breaks").stdout), 400_000)
 
+    def test_a_shortage_of_descriptors_starts_a_cycle(self):
+        self.assertEqual(self.cycles("files_left_to_finalizers")[0]["rule"], "descriptors")
+
     def test_malloc_memory_beside_finalizers_starts_a_cycle(self):
         self.assertEqual(self.cycles("finalizers_that_free")[0]["rule"], "malloc")
 
