@@ -179,8 +179,9 @@ void RemoveGuards(Range range) {
 }
 
 void RemoveProtection(Range range) {
-  if (restrictions.protects_blocks.get())
-    Call(SYS_mprotect, range.start, range.size(), PROT_READ | PROT_WRITE);
+  if (!restrictions.protects_blocks.get()) return;
+  const Range pages = range.Inward(PageBytes());
+  if (!pages.empty()) Call(SYS_mprotect, pages.start, pages.size(), PROT_READ | PROT_WRITE);
 }
 
 // rt_sigprocmask reads the new mask before it rejects the invalid `how` of -1. So it fails with

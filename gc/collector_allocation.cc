@@ -92,9 +92,9 @@ void Collector::CollectIfShortOfDescriptors() {
   if (need == DescriptorWatch::Need::kNone || IsPutOff() || CriticalSection::Active() ||
       test_hooks.unpaced)
     return;
+  const int64_t start = os::Now();
   if (need == DescriptorWatch::Need::kFullCycle) LetFinalizersCatchUp();
   const uint64_t asked_after = cycles_begun_;
-  const int64_t start = os::Now();
   RunAttended(
       [&] { CatchUp(asked_after, need == DescriptorWatch::Need::kYoungCycle, "descriptors"); });
   descriptors_.NoteCycle(start, os::Now());

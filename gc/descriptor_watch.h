@@ -27,19 +27,21 @@ class DescriptorWatch {
     while (level < kLevels &&
            os::Call(SYS_fcntl, limit.rlim_cur / 2 * (kLevels + level) / kLevels, F_GETFD) >= 0)
       ++level;
+    if (level + 2 <= level_at_cycle_.get()) level_at_cycle_.set(level);
     if (level == level_.get() || level < level_.exchange(level)) return Need::kNone;
-    if (level >= kUrgent) return Need::kFullCycle;
-    return os::Now() >= rested_at_.get() ? Need::kYoungCycle : Need::kNone;
+    // A server may cross one level again and again, with descriptors that are all in use.
+    if (level <= level_at_cycle_.get() && os::Now() < rested_at_.get()) return Need::kNone;
+    level_at_cycle_.set(level);
+    return level >= kUrgent ? Need::kFullCycle : Need::kYoungCycle;
   }
 
-  // A server may cross a level again and again with descriptors that are all in use.
-  void NoteCycle(int64_t began_at, int64_t now) { rested_at_.set(now + 10 * (now - began_at)); }
+  void NoteCycle(int64_t began_at, int64_t now) { rested_at_.set(now + 50 * (now - began_at)); }
 
  private:
   static constexpr int kLookEvery = 16, kLevels = 8, kUrgent = 5;
 
   static inline constinit thread_local uint32_t added_ = 0;
-  Relaxed<int> level_;
+  Relaxed<int> level_, level_at_cycle_;
   Relaxed<int64_t> rested_at_;
 };
 

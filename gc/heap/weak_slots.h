@@ -54,7 +54,9 @@ class WeakSlots {
   };
 
   bool Exclude(uintptr_t slot) {
-    return registry_.Add({Range::Sized(slot, kWordBytes), /*excluded=*/true}) == 0;
+    return registry_.Add(
+               {.range = Range::Sized(slot, kWordBytes), .excluded = true, .is_weak_slot = true}) ==
+           0;
   }
   void Remove(size_t position) TIDEMARK_REQUIRES(list_.lock());
   // removes(entry) says whether to forget an entry.

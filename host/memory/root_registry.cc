@@ -25,6 +25,15 @@ int RootRegistry::Remove(uintptr_t start) {
   return 0;
 }
 
+void RootRegistry::RemoveWeakSlotsWithin(Range range) {
+  Locked locked(lock_);
+  const auto is_within = [&](const Entry& each) {
+    return each.is_weak_slot && range.Contains(each.range);
+  };
+  entries_.Resize(std::remove_if(entries_.begin(), entries_.end(), is_within) - entries_.begin());
+  any_entries_.set(!entries_.empty());
+}
+
 int RootRegistry::AddLooseRoot(Range range) {
   Locked locked(lock_);
   const size_t index =

@@ -22,7 +22,8 @@ class RootRegistry {
   struct Entry {
     Range range;
     bool excluded = false;
-    uintptr_t owner = 0;  // If it is not zero, a block whose free ends the exclusion.
+    uintptr_t owner = 0;        // If it is not zero, a block whose free ends the exclusion.
+    bool is_weak_slot = false;  // Only its pointers to managed blocks do not count.
   };
 
   RootRegistry(MetadataArena& metadata, MetadataArena& root_memory)
@@ -33,6 +34,7 @@ class RootRegistry {
 
   int Add(Entry entry);
   int Remove(uintptr_t start);
+  void RemoveWeakSlotsWithin(Range range);
 
   // As Add and Remove, for roots that may overlap anything. Exclusions win over them.
   int AddLooseRoot(Range range);

@@ -196,6 +196,11 @@ void HeapGraph::ScanBlock(Block block, Range rest, PointerVisitor visit) const {
     const Range excluded = entry->range.Inward(kWordBytes);
     if (!entry->excluded || excluded.empty()) continue;
     scan(rest.Intersect({0, excluded.start}));
+    if (entry->is_weak_slot) {
+      ForEachPointerInMemory(excluded, [&](Block target, uintptr_t slot) {
+        if (spans_[target.span].managed == nullptr) visit(target, slot);
+      });
+    }
     rest.start = excluded.end;
   }
   scan(rest);

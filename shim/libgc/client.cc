@@ -209,8 +209,7 @@ void LibgcClient::AddRoots(Range range) {
   if (range.empty()) return;
   const Locking locking(*this);
   Runtime& runtime = Runtime::Existing();
-  // Links there have been left out of the roots.
-  if (runtime.heap.SpanOf(At(range.start)) != nullptr) runtime.registry.OnUnmapped(range);
+  runtime.registry.RemoveWeakSlotsWithin(range);
   const bool added =
       collector.heap().window().Overlaps(range)
           ? std::ranges::count(*roots_in_blocks_, range) != 0 || roots_in_blocks_->PushBack(range)

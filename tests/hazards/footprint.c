@@ -345,6 +345,6 @@ SCENARIO(FreeProtectedBlock) {
   for (int i = 0; i < 3; ++i) {
     void* block = aligned_alloc(64 * KIB, MIB);
     CHECK(mprotect(memset(block, 1, MIB), MIB, PROT_READ) == 0);
-    free(block);
+    free(Is("shrunk") ? realloc(block, 300 * KIB) : block);
   }
 }

@@ -192,6 +192,7 @@ class ReusesBigBlocks(HazardTest):
 
     def test_that_were_protected_when_they_were_freed(self):
         self.check("FreeProtectedBlock", [PLAIN, LEAKS])
+        self.check("FreeProtectedBlock", [PLAIN], "shrunk")
 
 
 class AsksForTheImpossible(HazardTest):

@@ -50,6 +50,25 @@ class InterfaceTest(LibgcTest):
                                'printf("%d", (int)GC_get_gc_no());')
         self.assertEqual(self.run_on(LIBRARY, program, GC_MAXIMUM_HEAP_SIZE="9m").stdout, "0")
 
+    def test_a_link_in_mallocs_memory_still_keeps_a_malloc_block(self):
+        program = self.compile("""static void** volatile holder; static void* volatile owner;
+            holder = __builtin_malloc(64); owner = GC_malloc(16);
+            GC_general_register_disappearing_link(holder, owner);
+            *holder = __builtin_malloc(12345);""" + CHURN)
+        self.run_on(LIBRARY, program, "leaks=report,output=report.json")
+        self.assertEqual(harness.named_report(self.directory / "report.json")["verdict"], "clean")
+
+    def test_descriptors_that_are_in_use_start_few_collections(self):
+        program = self.compile("""setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024});
+            while (dup(2) < 767);
+            for (int i = 0; i < 6400; ++i) {
+              if (i % 16 == 0) i % 32 == 0 ? dup(2) : close(768);
+              GC_register_finalizer(GC_malloc(16), getpid, 0, 0, 0);
+            }
+            printf("%d", (int)GC_get_gc_no());""",
+                               "-includeunistd.h", "-includesys/resource.h", "-lgc")
+        self.assertLess(int(self.run_on(LIBRARY, program).stdout), 50)
+
     def test_what_is_not_supported_stops_the_program_by_name(self):
         for call, status in [("GC_set_pages_executable(1)", -signal.SIGABRT),
                              ("GC_set_find_leak(1)", -signal.SIGABRT), ("GC_finalize_all()", 127)]:
