@@ -62,6 +62,8 @@ std::vector<std::string> Joined(std::vector<std::string> first,
 }
 
 std::string ShellWord(const std::string& word) {
+  if (Printable(word) != word)
+    return "$'" + Printable(absl::StrReplaceAll(word, {{"\\", "\\\\"}, {"'", "\\'"}})) + "'";
   if (word.find_first_of(" \"'\\$`&|;<>()[]{}*?!#~") == std::string::npos) return word;
   return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
 }

@@ -104,10 +104,10 @@ void RunReports::AddMissing(const std::map<std::string, Roster::Saved>& saved, i
   std::set<std::string> found;
   for (const Report& report : reports) found.insert(report.process.report_name);
   for (const auto& [label, process] : saved) {
-    const std::string path = Printable(PathOf(output_, label, label == std::to_string(first_pid)));
+    const std::string path = PathOf(output_, label, label == std::to_string(first_pid));
     if (!found.contains(path))
       unchecked.push_back(
-          {process.pid, process.program, "its report " + path + " is gone or damaged"});
+          {process.pid, process.program, "its report " + Printable(path) + " is gone or damaged"});
   }
 }
 
@@ -117,7 +117,7 @@ void RunReports::AddUnchecked(const std::vector<Roster::Unchecked>& processes, i
   for (size_t i = 0; i < reports.size(); ++i) positions[reports[i].process.report_name] = i;
   for (const Roster::Unchecked& process : processes) {
     const std::string path = PathOf(output_, std::to_string(process.pid), process.pid == first_pid);
-    const auto known = positions.find(Printable(path));
+    const auto known = positions.find(path);
     if (known == positions.end()) {
       const std::string contents = StandInReport(process.pid, process.program, process.reason);
       const bool saves =

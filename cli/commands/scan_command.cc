@@ -1,5 +1,6 @@
 #include <absl/strings/numbers.h>
 
+#include <filesystem>
 #include <set>
 
 #include "cli/commands/commands.h"
@@ -66,6 +67,10 @@ int ScanNow(const Arguments& arguments) {
   const int timeout = arguments.Number("timeout", 1, 86400).value_or(kDefaultTimeoutSeconds);
   const bool whole_tree = arguments.IsOn("tree");
   const std::optional<std::string> output = arguments.Last("output");
+  // The file is replaced, and the link may be /dev/stdout.
+  if (std::error_code ignored;
+      output && (*output == "-" || std::filesystem::is_symlink(*output, ignored)))
+    throw Error("--output=" + *output + ": not a regular file");
   const RunningProcess first = RunningProcess(pid).Program();
   const std::vector<RunningProcess> processes = whole_tree ? first.Tree() : std::vector{first};
   Reporter reporter(arguments, PlacesInProc(processes));
@@ -77,7 +82,7 @@ int ScanNow(const Arguments& arguments) {
       const std::string path =
           whole_tree ? PathInTree(*output, process.pid(), reports.empty()) : *output;
       ReplaceFile(path, reply.contents);
-      reply.report.process.report_name = Printable(path);
+      reply.report.process.report_name = path;
     }
     reports.push_back(std::move(reply.report));
   }

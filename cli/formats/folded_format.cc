@@ -25,7 +25,7 @@ std::string FoldedStack(const Site& site) {
 
 void PrintFolded(const Findings& findings, const View& view) {
   const Shown shown = view.shown.value_or(Shown::kLost);
-  const std::vector<SiteUsage> all = UsageBySite(findings, shown);
+  const std::vector<SiteUsage> all = UsageSinceBase(findings, shown);
   const auto sites = ShownUsage(all, view);
   std::map<std::string, uint64_t> bytes_by_stack;
   for (const SiteUsage* usage : sites.shown) {

@@ -172,7 +172,7 @@ class FindingsJson {
 
   void WriteProcess(const Findings::JudgedProcess& process) {
     json_.Object(kEntry, [&] {
-      json_.String("report", process.report_name);
+      json_.String("report", Printable(process.report_name));
       json_.Number("pid", process.pid);
       json_.String("executable", process.executable);
       json_.Number("started_unix_ms", process.started_unix_ms);

@@ -92,7 +92,7 @@ Table LiveChangesTable(const Findings& findings, const View& view) {
   if (!findings.memory || !findings.base || !findings.base->memory) return {};
   const Findings::MemoryChange& change = *findings.base->memory;
   struct Place {
-    size_t site;
+    size_t site;  // The one that grew most, or else shrank most.
     uint64_t more = 0, less = 0;
 
     Tally net() const { return {0, std::max(more, less) - std::min(more, less)}; }
@@ -117,11 +117,11 @@ Table LiveChangesTable(const Findings& findings, const View& view) {
                  "",
                  {},
                  "><"};
-  const HolderIndex holders(*findings.memory, findings.ByOwnFrame());
+  const HolderIndex holders(*findings.memory, std::identity());
   const auto list = ShortlistOf(places, view, [](const Place& place) { return place.net(); });
   for (const Place* place : list.shown) {
     const Site& site = findings.sites[place->site];
-    const std::vector<HolderShare> shares = holders.SharesOf(site.own_identity());
+    const std::vector<HolderShare> shares = holders.SharesOf(place->site);
     table.rows.push_back({SignedBytes(place->more, place->less),
                           Origin(site) + (shares.empty() ? "" : ", " + HeldBy(shares[0].name))});
   }
@@ -140,8 +140,12 @@ std::string DescribeFinding(const Findings& findings, const MemoryFinding& findi
     return DescribeLosses(*finding.leak) + "; " + DescribeHistory(*finding.leak);
   std::string text = DescribeContents(findings, finding);
   if (!finding.holders.empty()) text += ", " + DescribeShares(finding);
-  if (finding.growth) text += "; " + DescribePace(*finding.growth);
-  return text;
+  if (!finding.growth) return text;
+  // One line may fill several variables, of which only one grows.
+  const HolderName& grows = finding.growth->holder;
+  const bool is_another = grows.is_known() && !finding.holders.empty() &&
+                          finding.holders[0].name.identity != grows.identity;
+  return text + "; " + DescribePace(*finding.growth) + (is_another ? ", " + HeldBy(grows) : "");
 }
 
 std::string DescribeCallers(const Findings& findings, const MemoryFinding& finding) {

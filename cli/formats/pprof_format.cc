@@ -52,7 +52,7 @@ class ProfileBuilder {
     std::map<size_t, SampleValues> samples;  // By site.
     Omitted omitted;
     for (const Shown shown : {Shown::kLost, Shown::kLive, Shown::kPeak, Shown::kGrowing}) {
-      const std::vector<SiteUsage> all = UsageBySite(findings, shown);
+      const std::vector<SiteUsage> all = UsageSinceBase(findings, shown);
       const auto sites = ShownUsage(all, view);
       if (shown == opening) omitted = sites.omitted;
       for (const SiteUsage* usage : sites.shown) {

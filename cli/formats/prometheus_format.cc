@@ -201,9 +201,14 @@ void WriteMemoryMetrics(const Findings& findings, MetricWriter& out) {
   const MemoryProfile memory = SumOfProfiles(running);
   Series parts, holders;
   for (const auto& [name, bytes] : memory.parts) parts.Add(Label("part", name), bytes);
+  std::map<std::string, size_t> globals;  // Files may each have a static of the same name.
+  for (const Holder& holder : memory.holders)
+    globals[holder.name.name] += holder.name.kind == "global" ? 1 : 0;
   for (const Holder& holder : memory.holders) {
     if (holders.values().size() == kMaxHolderSeries) break;
-    holders.Add(Label("kind", holder.name.kind) + "," + Label("holder", holder.name.name),
+    const HolderName& name = holder.name;
+    const std::string place = globals[name.name] > 1 ? "," + Label("place", name.identity) : "";
+    holders.Add(Label("kind", name.kind) + "," + Label("holder", name.name) + place,
                 holder.tally.bytes);
   }
   out.Write("resident_bytes", "Resident memory of running processes, by part.", parts);

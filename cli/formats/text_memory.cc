@@ -48,13 +48,17 @@ Table HoldersTable(const Findings& findings, const MemoryProfile& profile, const
   for (const Holder* holder : list.shown) {
     table.rows.push_back({ReadableBytes(holder->resident_bytes), DescribeHolder(*holder)});
     const size_t rows = view.details ? view.limit() : kRowsOfHolder;
+    uint64_t left_out = holder->resident_bytes;
     for (const HeldNode& node : TreeOf(*holder, findings.ByOwnFrame(), MoreResident, rows)) {
       if (!view.details && node.resident_bytes < holder->resident_bytes / 100) break;
+      left_out = Minus(left_out, node.resident_bytes);
       const std::string field =
           node.field.empty() ? "" : holder->name.name + "." + node.field + ": ";
       table.rows.push_back({"", absl::StrCat("  ", field, ReadableBytes(node.resident_bytes),
                                              " in ", DescribeHeld(findings, node))});
     }
+    if (left_out > holder->resident_bytes / 50 && left_out != holder->resident_bytes)
+      table.rows.push_back({"", "  and " + ReadableBytes(left_out) + " more"});
   }
   table.omitted = DescribeOmitted(list.omitted, "holder");
   return table;

@@ -19,6 +19,12 @@ std::vector<SiteUsage> UsageBySite(const Findings& findings, Shown shown) {
   return sites;
 }
 
+std::vector<SiteUsage> UsageSinceBase(const Findings& findings, Shown shown) {
+  return shown == Shown::kLive && findings.base && findings.base->memory
+             ? findings.base->memory->grew
+             : UsageBySite(findings, shown);
+}
+
 void WarnIfNothingToShow(const Findings& findings, Shown shown) {
   if (findings.memory || (shown != Shown::kLive && shown != Shown::kPeak)) return;
   Say("--show has nothing to show: no report has a memory profile, which a scan of the heap "

@@ -91,6 +91,8 @@ Shortlist<Entry> ShownUsage(const std::vector<Entry>& entries, const View& view)
 
 // Every site that has bytes of that kind, largest first.
 std::vector<SiteUsage> UsageBySite(const Findings& findings, Shown shown);
+// The same, but with a base, live memory is only what grew, as losses are.
+std::vector<SiteUsage> UsageSinceBase(const Findings& findings, Shown shown);
 
 // Says on standard error if --show asks for what the reports do not record.
 void WarnIfNothingToShow(const Findings& findings, Shown shown);

@@ -10,6 +10,7 @@
 #include "cli/report/page_shares.h"
 #include "cli/report/stack_namer.h"
 #include "cli/terminal.h"
+#include "cli/text.h"
 
 namespace tidemark::cli {
 namespace {
@@ -158,7 +159,7 @@ void Analysis::AddProcess(const Process& process) {
   const auto [known, is_new] =
       report_names_.emplace(std::pair(process.pid, process.started_unix_ms), process.report_name);
   if (is_new) return;
-  findings_.notes.push_back(known->second + " and " + process.report_name +
+  findings_.notes.push_back(Printable(known->second + " and " + process.report_name) +
                             " are of the same process, so what both hold is counted twice. Compare "
                             "them with --base.");
 }

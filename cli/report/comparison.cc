@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "cli/files.h"
 #include "cli/memory/memory_change.h"
 #include "cli/report/page_shares.h"
 #include "cli/report/stack_index.h"
@@ -107,9 +108,30 @@ class BaseSubtraction {
   std::vector<size_t> current_site_;  // For each site of the base.
 };
 
+std::vector<std::string> NotesOnBase(const Findings& findings, const Findings& earlier) {
+  std::vector<std::string> notes = earlier.notes;
+  bool shares_program = false, is_later = false, is_unchecked = false;
+  for (const Process& before : earlier.processes) {
+    is_unchecked |= before.unchecked || before.leaks == "off";
+    for (const Process& now : findings.processes) {
+      shares_program |= BaseName(before.executable) == BaseName(now.executable);
+      is_later |= before.pid == now.pid && before.started_unix_ms == now.started_unix_ms &&
+                  before.uptime_ms > now.uptime_ms;
+    }
+  }
+  if (!shares_program) notes.emplace_back("The base has no report of the same program.");
+  if (is_later) notes.emplace_back("The base is the later of the two reports.");
+  if (is_unchecked && !findings.total.leaked.empty())
+    notes.emplace_back("The base was not checked for leaks, so old ones count as new.");
+  return notes;
+}
+
 }  // namespace
 
 void SubtractBase(Findings& findings, const Findings& earlier) {
+  for (const std::string& note : NotesOnBase(findings, earlier)) {
+    if (std::ranges::count(findings.notes, note) == 0) findings.notes.push_back(note);
+  }
   BaseSubtraction subtraction(findings, earlier);
   findings.base = {earlier.total.leaked, earlier.reclaimed(), subtraction.SubtractSites()};
   subtraction.SubtractPages();

@@ -194,7 +194,7 @@ Report ParseReport(const std::string& name, const std::string& contents) {
   } catch (const Error& error) {
     throw Error(name + ": not a valid report: " + error.what());
   }
-  report.process.report_name = Printable(name);
+  report.process.report_name = name;
   return report;
 }
 

@@ -25,7 +25,7 @@ struct Scan {
 };
 
 struct Process {
-  std::string report_name;  // The file that the report was read from.
+  std::string report_name;  // The file that the report was read from. It may not be printable.
   uint64_t pid = 0;
   std::optional<uint64_t> first_pid;  // The ancestor that Tidemark was first loaded into.
   std::string executable;

@@ -109,6 +109,7 @@ void ModuleNames::AddSymbols(Dwfl_Module* module) {
     if (name == nullptr || symbol.st_shndx == SHN_UNDEF) continue;
     if (GELF_ST_TYPE(symbol.st_info) != STT_TLS) symbols_.Add(start, start + symbol.st_size, name);
     is_extension_ = is_extension_ || IsExtensionEntryPoint(name);
+    is_rust_ = is_rust_ || name == std::string_view("rust_eh_personality");
   }
   symbols_.Sort();
 }

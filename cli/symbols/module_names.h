@@ -39,6 +39,7 @@ class ModuleNames {
 
   // Whether the file has the entry points of a Python extension or a JNI library.
   bool is_extension() const { return is_extension_; }
+  bool is_rust() const { return is_rust_; }
 
   // Why some debug information could not be read, or "". DWARF is read on demand, so any call of
   // FramesAt may find a problem.
@@ -53,6 +54,7 @@ class ModuleNames {
   std::unique_ptr<FieldNames> fields_;
   uint64_t dwarf_bias_ = 0;
   bool is_extension_ = false;
+  bool is_rust_ = false;
   std::string debug_problem_;
 };
 

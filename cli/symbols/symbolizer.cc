@@ -51,8 +51,13 @@ const std::vector<Frame>& Symbolizer::FramesAt(OpenModule& open, uint64_t return
     frame.address = return_address;
     frame.unreadable = open.names == nullptr && !frame.module.empty();
     frame.ownership = OwnershipOf(frame, open.names != nullptr && open.names->is_extension());
-    const std::string place = absl::StrCat(frame.full_name, "\n", frame.Place(),
-                                           frame.file.empty() ? frame.build_id : "");
+    // These end most stacks, and must not keep the stacks of two builds apart. Rust's main has no
+    // line.
+    const bool is_start = frame.ownership == Ownership::kEntryPoint ||
+                          (frame.function == "main" && open.names->is_rust());
+    const std::string place = is_start ? frame.full_name
+                                       : absl::StrCat(frame.full_name, "\n", frame.Place(),
+                                                      frame.file.empty() ? frame.build_id : "");
     frame.identity = identities_.emplace(place, identities_.size()).first->second;
   }
   NoteDebugProblem(open);

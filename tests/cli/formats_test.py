@@ -5,7 +5,8 @@ import subprocess
 import unittest
 
 from prometheus_client.parser import text_string_to_metric_families
-from support import FIXTURE, MIB, CommandTest, Sample, format_2, module, report, site, tally
+from support import (FIXTURE, MIB, CommandTest, Sample, format_2, held, holding, module, report,
+                     site, tally)
 
 SAMPLE = Sample()
 AWKWARD = report([site(1, [[0, "0x10"]])], modules=[module('/a;b "c" \\d\n')])
@@ -79,6 +80,16 @@ class FormatsTest(CommandTest):
                                   ("site_pinning_bytes", "shop::MakeNode", 40)]:
             self.assertEqual(values[f"tidemark_{name}", label], size, name)
         self.assertNotIn("resident", self.text(SAMPLE.service(), "--format=prometheus"))
+
+    def test_prometheus_keeps_globals_of_one_name_apart(self):
+        root = SAMPLE.root("shelves")
+        twin = {**root, "at": [len(SAMPLE.modules), root["at"][1]]}
+        contents = SAMPLE.service([], {"exited": False}, holders=[
+            holding(root, held(7001, 9)), holding(twin, held(7002, 5))])
+        contents["modules"].append(module(self.directory / self.write(SAMPLE.program.read_bytes(),
+                                                                      "twin")))
+        self.assertEqual([each.value / MIB for each in self.metrics(contents)
+                          if each.name == "tidemark_holder_bytes"], [9, 5])
 
     def test_pprof_is_not_sent_to_a_terminal(self):
         self.assertIn("redirect it", self.on_terminal("report", "--format=pprof", FIXTURE))

@@ -85,6 +85,43 @@ class JsonTest(CommandTest):
                          r" +\+60.0 MiB +shop::AddLabel .*held by global shop::state.net.sessions")
         self.assertNotIn("live", self.json(SAMPLE.service(), f"--base={FIXTURE_2}")["base"])
 
+    def test_folded_stacks_have_only_the_live_memory_that_grew(self):
+        self.write(SAMPLE.service(live=[usage(7001, 40), usage(7002, 1024), usage(7007, 30)]), "b")
+        shown = self.text(SAMPLE.service(), "--base=b", "--format=folded", "--show=live")
+        self.assertEqual(re.findall(r"(?m) ([1-9]\d*)$", shown), [str(60 * MIB)])
+
+    def test_a_doubtful_base_gets_a_note(self):
+        for process, note in [({"executable": "/bin/other"}, "no report of the same program"),
+                              ({"uptime_ms": 10**7}, "the later of the two"),
+                              ({"leaks": "off"}, "not checked for leaks")]:
+            self.write(SAMPLE.service([], process), "base")
+            self.assertIn(note, self.text(SAMPLE.service([7007]), "--base=base"))
+        self.write(SAMPLE.service(notes=["Of the base."]), "base")
+        self.assertEqual(self.json(SAMPLE.service(), "--base=base")["notes"], ["Of the base."])
+
+    def test_of_two_holders_of_one_line_the_one_that_grows_is_named(self):
+        level, rising = SAMPLE.root("shelves"), SAMPLE.root("sink")
+
+        def service(mebibytes, **keys):
+            contents = SAMPLE.profile(
+                memory=split(live=99 * MIB), live=[usage(7001, 90), usage(7002, mebibytes)],
+                holders=[holding(level, held(7001, 90)), holding(rising, held(7002, mebibytes))],
+                **keys)
+            first, second = contents["sites"][:2]
+            contents["pieces"].append(contents["pieces"][first[1][0]][:3])
+            second[1] = [len(contents["pieces"]) - 1]
+            return contents
+
+        self.write(service(1), "base")
+        shown = self.text(service(2, growing=[growth(7002, 2, root=rising)]), "--base=base")
+        self.assertIn("shop::shelves; growing by 10.0 MiB/s, held by global shop::sink", shown)
+        self.assertRegex(shown, r"\+1.0 MiB +shop::AddLabel .*held by global shop::sink")
+
+    def test_the_text_says_how_much_of_a_holder_it_leaves_out(self):
+        sites = [held(site, 10) for site in (7001, 7002, 7003, 7005, 7007)]
+        shown = self.text(SAMPLE.service(holders=[holding(SAMPLE.root("shelves"), *sites)]))
+        self.assertIn("and 20.0 MiB more", shown)
+
 
 class FirstScreenTest(CommandTest):
     def findings(self, contents):

@@ -124,6 +124,14 @@ class NamesTest(CommandTest):
         self.assert_named(sample, "--debug-dir=tree")
         self.assert_refused(["report", "--debug-dir=absent", "report.json"], "absent: No such")
 
+    def test_stacks_of_two_builds_match(self):
+        first = self.build("-g -Wl,--build-id=0x11")
+        base = first.report(7001)
+        base["modules"][first.module]["path"] = str(first.program.rename(self.directory / "old"))
+        self.write(base, "base")
+        second = self.build("-g -Wl,--build-id=0x22")
+        self.assertEqual(self.json(second.report(7001), "--base=base")["sites"], [])
+
     def test_a_changed_binary_is_not_read(self):
         sample = self.build("-g")
         shutil.copy(Sample.PATH, sample.program)

@@ -88,14 +88,20 @@ class ScanTest(CommandTest):
         result = self.tidemark("scan", "--tree", pid, "--skip=python*")
         self.assertNotIn("Not checked", result.stdout)
 
-    def test_saves_the_file_without_following_a_link(self):
-        saved = self.directory / "saved.json"
-        saved.symlink_to(self.write("precious", "other"))
-        result = self.tidemark("scan", self.listener(), "--output=saved.json")
+    def test_saves_the_file_and_names_it_for_the_shell(self):
+        saved = self.directory / "caf\udce9's.json"
+        result = self.tidemark("scan", self.listener(), f"--output={saved.name}")
         self.assertEqual(saved.read_text(), FIXTURE.read_text())
         self.assertEqual(saved.lstat().st_mode, 0o100600)
-        self.assertEqual((self.directory / "other").read_text(), "precious")
         self.assertIn("Leaked: 4.0 KiB", result.stderr)
+        self.assertIn(r"tidemark report $'caf\xe9\'s.json'", result.stderr)
+
+    def test_a_link_is_neither_followed_nor_replaced(self):
+        link = self.directory / "link"
+        link.symlink_to(self.write("precious", "other"))
+        for output in "link", "-":
+            self.assert_refused(["scan", os.getpid(), f"--output={output}"], "not a regular file")
+        self.assertTrue(link.is_symlink() and link.read_text() == "precious")
 
     def test_bad_replies_leave_the_last_file(self):
         self.write("last", "saved.json")
