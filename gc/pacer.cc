@@ -158,7 +158,7 @@ void Pacer::Plan(const Outcome& outcome) {
       outcome.tracked && uses_quotas_ && live_after_full_ + full_root_bytes_ < kMinNursery ? 2 : 1;
   // While a small heap only grows, cycles are wasted.
   const size_t least_headroom =
-      survival_ > kOnlyGrowing ? 3 * kMinHeadroom : kMinHeadroom / divisor;
+      std::clamp(survival_ > kOnlyGrowing ? 4 * live : 0, kMinHeadroom / divisor, 3 * kMinHeadroom);
   const size_t least_goal = live + std::max(kMinNursery / 4, live / 16);
   goal_bytes_ =
       std::min(live_after_full_ + std::max(least_headroom, headroom), outcome.ceiling_bytes);

@@ -34,8 +34,8 @@ void ThreadState::Prepare() {
   if (ended) return;
   const int host_errno = errno;
   const OutsideRegion outside;
-  ProvideSignalStack();
   this_host_thread.LearnStack();
+  ProvideSignalStack();
   errno = host_errno;
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/os.h"
+#include "host/threads/host_thread.h"
 #include "host/threads/signal_action.h"
 
 namespace tidemark {
@@ -40,7 +41,7 @@ void SignalStack::Provide() {
   const void* stack = own_.empty() ? memory_.load()->Allocate(kSignalStackBytes) : nullptr;
   if (stack == nullptr) return;
   own_ = Range::Sized(AddressOf(stack), kSignalStackBytes);
-  Settle(CurrentSignalStack());
+  Settle(CurrentSignalStack(), /*is_temporary=*/false);
 }
 
 void SignalStack::Withdraw() {
@@ -62,15 +63,20 @@ int SignalStack::Exchange(const stack_t* wanted, stack_t* old) {
     const int in_use = IsSet(displaced_) ? old->ss_flags & SS_ONSTACK : 0;
     *old = {displaced_.ss_sp, displaced_.ss_flags | in_use, displaced_.ss_size};
   }
-  if (result == 0 && wanted != nullptr) Settle(wanted != old ? *wanted : CurrentSignalStack());
+  if (result == 0 && wanted != nullptr)
+    Settle(wanted != old ? *wanted : CurrentSignalStack(), /*is_temporary=*/old != nullptr);
   if (blocks) os::ChangeSignalMask(SIG_SETMASK, mask);
   return static_cast<int>(-result);
 }
 
-void SignalStack::Settle(const stack_t& of_host) {
+// Some programs give the kernel a local array, and return. They get no signal, but a stop would
+// write over their frames. One that is going to put the old stack back is taken at its word.
+void SignalStack::Settle(const stack_t& of_host, bool is_temporary) {
   const size_t room = IsSet(of_host) ? of_host.ss_size : 0;
   const size_t for_stop = FrameBytes() + kStopHandlerBytes;
-  const bool displaces = room < for_stop && !own_.empty();
+  const bool may_be_dead = !is_temporary && room <= kSignalStackBytes &&
+                           this_host_thread.stack.Contains(AddressOf(of_host.ss_sp));
+  const bool displaces = (room < for_stop || may_be_dead) && !own_.empty();
   if (room != 0)
     host_handlers::NoteSignalStack(!displaces &&
                                    room < FrameBytes() + kHostHandlerBytes + for_stop);

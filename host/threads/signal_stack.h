@@ -16,7 +16,7 @@ namespace tidemark {
 
 // Gives a thread room for the stop signal's frame, which takes up to 12 KiB, more than a fiber's
 // stack may have to spare. The thread has a signal stack of ours unless the host sets one that is
-// large enough. The host's calls of sigaltstack do not see ours.
+// large enough, and not a local array. The host's calls of sigaltstack do not see ours.
 class SignalStack {
  public:
   // Call if the process's threads may be stopped. The stacks come from `memory`, and are not roots.
@@ -58,7 +58,7 @@ class SignalStack {
   }
 
  private:
-  void Settle(const stack_t& of_host);
+  void Settle(const stack_t& of_host, bool is_temporary);
   void Unblock();
 
   // Sequentially consistent: a reader must not see the arena half constructed.

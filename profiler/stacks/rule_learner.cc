@@ -203,7 +203,8 @@ bool RuleLearner::Start() {
 }
 
 bool RuleLearner::Prepare() {
-  // A static, and so a root: libunwind mallocs this object, which would otherwise look leaked.
+  // A static, and so a root: if this object comes through a malloc of the host's, it would
+  // otherwise look leaked.
   static constinit unw_addr_space_t space = nullptr;
   if (space == nullptr) {
     Padded<unw_accessors_t> padded{};
@@ -218,7 +219,10 @@ bool RuleLearner::Prepare() {
     };
     accessors.access_mem = AccessMemory;
     accessors.access_reg = AccessRegister;
-    if ((space = state_->create_space(&accessors, 0)) == nullptr) return false;
+    creates_space_ = true;
+    space = state_->create_space(&accessors, 0);
+    creates_space_ = false;
+    if (space == nullptr) return false;
     state_->set_caching(space, UNW_CACHE_NONE);
   }
   state_->space = space;

@@ -28,6 +28,10 @@ class RuleLearner {
 
   // While this is true on a thread, our wrappers keep libunwind from a few system calls there.
   static bool in_libunwind() { return in_libunwind_; }
+  // For malloc: whether its `caller` is libunwind, making the one block that it keeps for us.
+  static bool IsAllocatingState(uintptr_t caller) {
+    return creates_space_ && IsInLibunwind(caller);
+  }
 
   // A host that uses libunwind shares its locks with us. If one of the host's threads held a lock
   // at a fork, nobody will release it in the child, which must then learn nothing.
@@ -41,7 +45,7 @@ class RuleLearner {
   bool Prepare();
   FrameRule Step(uintptr_t address);
 
-  static inline constinit thread_local bool in_libunwind_ = false;
+  static inline constinit thread_local bool in_libunwind_ = false, creates_space_ = false;
   static inline constinit Range code_;
   // Sequentially consistent, so that a child that has a held lock also has its count.
   static inline constinit std::atomic<int> hosts_locks_ = 0;

@@ -263,6 +263,9 @@ void* AllocateSlowly(size_t bytes, size_t alignment, Contents contents, OnFailur
     }
   } else if (runtime.stacks != nullptr) {
     runtime.stacks->WatchLoader(caller);
+    // This block is ours and not the host's, and is never freed.
+    if (bytes > kMaxTinyBlock && RuleLearner::IsAllocatingState(caller.return_address()))
+      return runtime.heap.pages().metadata.Allocate(bytes);
     // The common case while leak scans are on. An ended thread has no `traces`, so it skips this.
     if (thread.traces != nullptr && thread.region == nullptr && thread.diverted_to == nullptr &&
         runtime.blocks_have_trailers()) {

@@ -205,6 +205,23 @@ SCENARIO(UseSmallSignalStack) {
   ExpectCollection();
 }
 
+static NOINLINE void GiveLocalArray(void) {
+  char array[32 * KIB];
+  CHECK(sigaltstack(&(stack_t){.ss_sp = array, .ss_size = sizeof array}, NULL) == 0);
+}
+
+static NOINLINE void CollectBelowPaint(void) {
+  char painted[64 * KIB];
+  memset(painted, kPaint, sizeof painted);
+  CollectThrice();
+  CHECK(AllAre(painted, sizeof painted, kPaint));
+}
+
+SCENARIO(LeaveDeadFrameAsSignalStack) {
+  GiveLocalArray();
+  CollectBelowPaint();
+}
+
 static void HoldInHandler(UNUSED int signal) {
   ExpectSignalStack(NULL, 0, SS_DISABLE);
   Witness* volatile witness = NewWitness();

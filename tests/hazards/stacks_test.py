@@ -41,6 +41,9 @@ class HasSmallStacks(HazardTest):
         self.check("JumpOffSmallSignalStack", COLLECTING)
         self.check("JumpBetweenTimerSignals", [LEAKS])
 
+    def test_signal_stack_in_a_frame_that_has_returned(self):
+        self.check("LeaveDeadFrameAsSignalStack", COLLECTING)
+
     def test_no_signal_stack(self):
         self.check("HaveNoSignalStack", EVERY_MODE)
         self.check("AskForSignalStackInVain", EVERY_MODE)

@@ -44,6 +44,7 @@ class MemoryTest(ProgramTest):
                 self.assertEqual(holders["server"], total(live, "OpenSessions"))
                 self.assertAlmostEqual(holders["shared"], 3 * MIB, delta=100_000)
                 self.assertNotIn("first_owner", holders)
+                self.assertEqual([name for name in holders if "tidemark::" in name], [])
                 self.assertEqual(total(live, "Reserve"), 1024 * MIB)
                 self.assertLess(total(live, "Reserve", "resident_bytes"), 3 * MIB)
                 self.assertEqual(report["verdict"], "clean")

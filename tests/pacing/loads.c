@@ -93,7 +93,7 @@ static void ScatteredSurvivors(void) {
   printf("%ld\n", usage.ru_maxrss >> 10);
 }
 
-static void OneCycle(void) { tidemark_collect(); }
+static void OneCycle(void) {}
 
 int main(int count, char** arguments) {
   const struct {
@@ -111,6 +111,7 @@ int main(int count, char** arguments) {
   for (size_t i = 0; count == 2 && i < sizeof loads / sizeof *loads; ++i) {
     if (strcmp(arguments[1], loads[i].name) != 0) continue;
     loads[i].run();
+    tidemark_collect();  // A cycle that the load has seen at work may not be in the log yet.
     return 0;
   }
   return 2;

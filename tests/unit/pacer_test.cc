@@ -145,8 +145,14 @@ TEST(PacerTest, BlocksThatOnlyFinalizersKeepAreNoSignOfGrowth) {
   for (const size_t finalizing_bytes : {size_t{0}, 16 * kMiB}) {
     Pacer pacer;
     pacer.Learn({.duration = 1, .live_bytes = 16 * kMiB, .finalizing_bytes = finalizing_bytes}, {});
-    EXPECT_EQ(pacer.assist_bytes() > 100 * kMiB, finalizing_bytes == 0);
+    EXPECT_EQ(pacer.assist_bytes() > 70 * kMiB, finalizing_bytes == 0);
   }
+}
+
+TEST(PacerTest, ASmallHeapThatHasOnlyGrownGetsNoMoreRoomThanUsual) {
+  Pacer pacer;
+  pacer.Learn({.duration = 1, .live_bytes = 5 * kMiB}, {});
+  EXPECT_LT(pacer.assist_bytes(), 60 * kMiB);
 }
 
 TEST(PacerTest, ManyNewWeakSlotsStartACycle) {
