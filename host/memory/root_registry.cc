@@ -64,8 +64,9 @@ bool RootRegistry::HasLooseRootAt(uintptr_t address) {
 
 bool RootRegistry::HasLooseRoot(Range range) {
   Locked locked(lock_);
-  return std::ranges::count(std::ranges::equal_range(loose_roots_, range.start, {}, &Range::start),
-                            range) != 0;
+  const auto [first, end] = std::equal_range(loose_roots_.begin(), loose_roots_.end(), range,
+                                             [](Range a, Range b) { return a.start < b.start; });
+  return std::find(first, end, range) != end;
 }
 
 int RootRegistry::Pin(uintptr_t block, size_t times) {
