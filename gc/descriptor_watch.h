@@ -29,8 +29,10 @@ class DescriptorWatch {
       ++level;
     if (level + 2 <= level_at_cycle_.get()) level_at_cycle_.set(level);
     if (level == level_.get() || level < level_.exchange(level)) return Need::kNone;
-    // A server may cross one level again and again, with descriptors that are all in use.
-    if (level <= level_at_cycle_.get() && os::Now() < rested_at_.get()) return Need::kNone;
+    // A server may cross one level again and again, with descriptors that are all in use. The
+    // last level has no rest, since no later one would ask again.
+    if (level < kLevels && level <= level_at_cycle_.get() && os::Now() < rested_at_.get())
+      return Need::kNone;
     level_at_cycle_.set(level);
     return level >= kUrgent ? Need::kFullCycle : Need::kYoungCycle;
   }

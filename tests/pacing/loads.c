@@ -64,6 +64,12 @@ static void FilesLeftToFinalizers(void) {
   }
 }
 
+static void FilesBesideOthersInUse(void) {
+  while (dup(STDERR_FILENO) < 900) {
+  }
+  FilesLeftToFinalizers();
+}
+
 static void OwnedElsewhere(void) {
   tidemark_stats stats = {0};
   for (int made = 0; stats.reclaimed_bytes == 0; ++made, usleep(1000)) {
@@ -106,6 +112,7 @@ int main(int count, char** arguments) {
                {"scattered_survivors", ScatteredSurvivors},
                {"one_cycle", OneCycle},
                {"files_left_to_finalizers", FilesLeftToFinalizers},
+               {"files_beside_others_in_use", FilesBesideOthersInUse},
                {"finalizers_with_breaks", FinalizersWithBreaks}};
   region = tidemark_region_register("loads", 0, 0);
   for (size_t i = 0; count == 2 && i < sizeof loads / sizeof *loads; ++i) {

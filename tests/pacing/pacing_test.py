@@ -26,7 +26,8 @@ class PacingTest(ProgramTest):
         self.assertLess(int(self.run_load("finalizers_with_breaks").stdout), 400_000)
 
     def test_a_shortage_of_descriptors_starts_a_cycle(self):
-        self.assertEqual(self.cycles("files_left_to_finalizers")[0]["rule"], "descriptors")
+        for load in ("files_left_to_finalizers", "files_beside_others_in_use"):
+            self.assertEqual(self.cycles(load)[0]["rule"], "descriptors")
 
     def test_malloc_memory_beside_finalizers_starts_a_cycle(self):
         self.assertEqual(self.cycles("finalizers_that_free")[0]["rule"], "malloc")
