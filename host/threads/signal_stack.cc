@@ -18,6 +18,7 @@ constexpr size_t kSignalStackBytes = 256 * kKiB;
 constexpr size_t kStopHandlerBytes = kKiB;
 // The most stack that a host handler is assumed to use.
 constexpr size_t kHostHandlerBytes = 24 * kKiB;
+constexpr unsigned kAutoDisarm = 1U << 31;  // glibc's headers lack SS_AUTODISARM.
 
 size_t FrameBytes() { return sysconf(_SC_MINSIGSTKSZ); }
 
@@ -70,11 +71,13 @@ int SignalStack::Exchange(const stack_t* wanted, stack_t* old) {
 }
 
 // Some programs give the kernel a local array, and return. They get no signal, but a stop would
-// write over their frames. One that is going to put the old stack back is taken at its word.
+// write over their frames. One that is going to put the old stack back is taken at its word, and
+// so is one that asks for SS_AUTODISARM: its handlers may switch away, and leave their frames.
 void SignalStack::Settle(const stack_t& of_host, bool is_temporary) {
   const size_t room = IsSet(of_host) ? of_host.ss_size : 0;
   const size_t for_stop = FrameBytes() + kStopHandlerBytes;
-  const bool may_be_dead = !is_temporary && room <= kSignalStackBytes &&
+  const bool may_be_dead = !is_temporary && (of_host.ss_flags & kAutoDisarm) == 0 &&
+                           room <= kSignalStackBytes &&
                            this_host_thread.stack.Contains(AddressOf(of_host.ss_sp));
   const bool displaces = (room < for_stop || may_be_dead) && !own_.empty();
   if (room != 0)

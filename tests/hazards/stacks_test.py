@@ -44,6 +44,9 @@ class HasSmallStacks(HazardTest):
     def test_signal_stack_in_a_frame_that_has_returned(self):
         self.check("LeaveDeadFrameAsSignalStack", COLLECTING)
 
+    def test_local_signal_stack_that_disarms_itself(self):
+        self.check("HandleOnLocalArrayThatDisarms", EVERY_MODE)
+
     def test_no_signal_stack(self):
         self.check("HaveNoSignalStack", EVERY_MODE)
         self.check("AskForSignalStackInVain", EVERY_MODE)
