@@ -14,11 +14,6 @@ constexpr uint64_t kAllSegments = ~uint64_t{0};
 // on that shared counter.
 constexpr size_t kReportingStep = 512 * kKiB;
 
-void MakeUsable(Range memory) {
-  os::RemoveGuards(memory);
-  os::RemoveProtection(memory);
-}
-
 uint64_t SegmentsOfGranule(const Page& page, size_t granule) {
   const size_t count = kGranuleBytes / page.segment_bytes();
   return BitRun(granule * count, count);
@@ -53,7 +48,7 @@ Span* Arena::NewBigSpan(size_t bytes, size_t alignment, Backing backing) {
 bool Arena::Release(Span& span) {
   Page& page = *span.page;
   const size_t first = span.first_segment, count = span.segments;
-  span.has_class() ? os::RemoveGuards(MemoryOf(span)) : MakeUsable(MemoryOf(span));
+  span.has_class() ? os::RemoveGuards(MemoryOf(span)) : os::MakeUsable(MemoryOf(span));
   Unpublish(span);
   if (page.type == PageType::kLarge) {
     pages_.space.Release(page.memory, /*dirty=*/true);
@@ -88,7 +83,7 @@ bool Arena::Resize(Span& span, size_t bytes) {
   bytes = AlignUp(bytes, kBigBlockStep);
   ForgetDirtyTail(span);
   const bool shrinks = bytes < span.grid.block_bytes;
-  if (shrinks) MakeUsable({span.grid.start + bytes, MemoryOf(span).end});
+  if (shrinks) os::MakeUsable({span.grid.start + bytes, MemoryOf(span).end});
   const bool resized =
       span.page->type == PageType::kLarge ? ResizeLarge(span, bytes) : ResizeMedium(span, bytes);
   if (resized) pages_.CountSpanBytes(bytes - std::exchange(span.grid.block_bytes, bytes));

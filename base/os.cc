@@ -178,7 +178,8 @@ void RemoveGuards(Range range) {
   if (!pages.empty()) Call(SYS_madvise, pages.start, pages.size(), kGuardRemove);
 }
 
-void RemoveProtection(Range range) {
+void MakeUsable(Range range) {
+  RemoveGuards(range);
   if (!restrictions.protects_blocks.get()) return;
   const Range pages = range.Inward(PageBytes());
   if (!pages.empty()) Call(SYS_mprotect, pages.start, pages.size(), PROT_READ | PROT_WRITE);

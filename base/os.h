@@ -71,7 +71,7 @@ struct Restrictions {
   Relaxed<bool> new_seccomp_filter;
   Relaxed<bool> no_rdtsc;
   Relaxed<bool> guard_regions;    // By MADV_GUARD_INSTALL. No list of mappings shows them.
-  Relaxed<bool> protects_blocks;  // It has called mprotect on the malloc heap.
+  Relaxed<bool> protects_blocks;  // It has called mprotect on one of the heaps.
 };
 inline constinit Restrictions restrictions;
 // Call before the host installs a filter. It waits for our threads that are in LeaveCores.
@@ -98,8 +98,8 @@ bool Unmap(Range range);
 void Purge(Range range);
 // Removes any guard regions that the host installed in `range`, before the memory is reused.
 void RemoveGuards(Range range);
-// glibc unmaps a big block, so the host may free one that it has protected.
-void RemoveProtection(Range range);
+// Removes protection too: glibc unmaps a big block, so the host may free one that it has protected.
+void MakeUsable(Range range);
 bool IsReadable(uintptr_t word);
 // Whether the four bytes there can be read, and are not all zero.
 bool IsNonzero(uintptr_t address);

@@ -116,7 +116,11 @@ TIDEMARK_EXPORT int prctl(int operation, ...) noexcept {
 }
 
 TIDEMARK_EXPORT int mprotect(void* address, size_t bytes, int protection) noexcept {
-  if (Runtime::Existing().heap.SpanOf(address) != nullptr)
+  const Runtime& runtime = Runtime::Existing();
+  Collector* collector = runtime.collector;
+  if (runtime.heap.SpanOf(address) != nullptr ||
+      (collector != nullptr &&
+       collector->heap().pages().space.extent().Contains(AddressOf(address))))
     os::restrictions.protects_blocks.set(true);
   return TIDEMARK_NEXT(mprotect)(address, bytes, protection);
 }

@@ -191,7 +191,7 @@ class ReusesBigBlocks(HazardTest):
         self.check("KeepBlocksThatFillHalfASpan", [PLAIN], "reused", "shrunk")
 
     def test_that_were_protected_when_they_were_freed(self):
-        self.check("FreeProtectedBlock", [PLAIN, LEAKS])
+        self.check("FreeProtectedBlock", EVERY_MODE)
         self.check("FreeProtectedBlock", [PLAIN], "shrunk")
 
 
