@@ -12,6 +12,7 @@
 #include <cstring>
 #include <ctime>
 
+#include "absl/functional/function_ref.h"
 #include "base/bits.h"
 #include "base/critical_section.h"
 #include "base/text.h"
@@ -79,15 +80,23 @@ namespace {
 // is about to move, or that thread sees its flag.
 constinit std::atomic<uint32_t> threads_moving = 0;
 
-void MoveOff(const CoreSet& cores) {
+CoreSet Only(int core) {
+  CoreSet cores{};
+  cores[core / kWordBits % cores.size()] = BitAt(core);
+  return cores;
+}
+
+// Keeps a thread off `cores` for the time of `meanwhile`. Zero stands for the calling thread.
+void MoveOff(int thread_id, const CoreSet& cores, absl::FunctionRef<void()> meanwhile) {
   CoreSet allowed{}, others{}, afterwards{};
-  Call(SYS_sched_getaffinity, 0, sizeof(allowed), allowed.data());
+  Call(SYS_sched_getaffinity, thread_id, sizeof(allowed), allowed.data());
   for (size_t word = 0; word < cores.size(); ++word) others[word] = allowed[word] & ~cores[word];
-  if (others == CoreSet{}) return;
-  Call(SYS_sched_setaffinity, 0, sizeof(others), others.data());
-  // The thread may have waited long for another core, and been given a new mask meanwhile.
-  Call(SYS_sched_getaffinity, 0, sizeof(afterwards), afterwards.data());
-  if (afterwards == others) Call(SYS_sched_setaffinity, 0, sizeof(allowed), allowed.data());
+  if (others == CoreSet{}) return meanwhile();
+  Call(SYS_sched_setaffinity, thread_id, sizeof(others), others.data());
+  meanwhile();
+  // This thread may have waited long for a core, and someone else set a new mask in that time.
+  Call(SYS_sched_getaffinity, thread_id, sizeof(afterwards), afterwards.data());
+  if (afterwards == others) Call(SYS_sched_setaffinity, thread_id, sizeof(allowed), allowed.data());
 }
 
 }  // namespace
@@ -97,7 +106,18 @@ void LeaveCores(const CoreSet& cores) {
   ++threads_moving;
   if (const int core = CurrentCore();
       core >= 0 && (cores[core / kWordBits % cores.size()] & BitAt(core)) != 0)
-    MoveOff(cores);
+    MoveOff(0, cores, [] {});
+  --threads_moving;
+}
+
+void LeaveCore(int core) {
+  if (core >= 0 && core == sched_getcpu()) LeaveCores(Only(core));
+}
+
+void WakeOnAnotherCore(int thread_id, std::atomic<uint32_t>& word) {
+  ++threads_moving;
+  const int core = CurrentCore();
+  core >= 0 ? MoveOff(thread_id, Only(core), [&] { Wake(word); }) : Wake(word);
   --threads_moving;
 }
 
@@ -107,13 +127,6 @@ void NoteNewFilter() {
   // In a forked child, the count may be of threads that are gone.
   for (int naps = 0; threads_moving.fetch_add(0) != 0 && naps < 1000; ++naps)
     Sleep(200 * kMicrosecond);
-}
-
-void LeaveCore(int core) {
-  if (core < 0 || core != sched_getcpu()) return;
-  CoreSet cores{};
-  cores[core / kWordBits % cores.size()] = BitAt(core);
-  LeaveCores(cores);
 }
 
 void Sleep(int64_t nanoseconds) {

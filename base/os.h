@@ -59,6 +59,9 @@ int CurrentCore();   // -1 if that is unknown.
 void LeaveCores(const CoreSet& cores);
 // The same for one core, or for none if it is negative. It makes no system call unless it moves.
 void LeaveCore(int core);
+// Wakes a thread of ours that waits on `word`. If no core is idle, the kernel would often queue it
+// behind the caller.
+void WakeOnAnotherCore(int thread_id, std::atomic<uint32_t>& word);
 void Sleep(int64_t nanoseconds);
 void Yield();
 
@@ -74,7 +77,7 @@ struct Restrictions {
   Relaxed<bool> protects_blocks;  // It has called mprotect on one of the heaps.
 };
 inline constinit Restrictions restrictions;
-// Call before the host installs a filter. It waits for our threads that are in LeaveCores.
+// Call before the host installs a filter. It waits for our threads that are changing cores.
 void NoteNewFilter();
 
 inline constexpr uint64_t kAllSignals = ~uint64_t{0};

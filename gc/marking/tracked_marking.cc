@@ -110,13 +110,12 @@ Doubt TrackedMarking::Converge(const Settings& settings, Stats& stats, int64_t p
   return {};
 }
 
-// Stops the host. If that alone was slow (say, a thread was in a page fault), resumes it and stops
-// once more, so that the delay and the scanning do not add up to one long pause. With no idle core
-// every stop is slow, so there is no retry.
+// Stops the host. If that alone held threads for long (say, another was in a page fault), resumes
+// them and stops once more, so that the delay and the scanning do not add up to one long pause.
+// With no idle core every stop is slow, so there is no retry.
 Doubt TrackedMarking::StopPromptly(const Settings& settings) {
-  const int64_t start = os::Now();
   if (Doubt doubt = process_.Stop()) return doubt;
-  if (os::Now() - start > StopBudget(process_.world) && process_.world.HasIdleCore()) {
+  if (process_.world.PauseSoFar() > StopBudget(process_.world) && process_.world.HasIdleCore()) {
     process_.Resume();
     os::Sleep(kShortPass);
     if (Doubt doubt = process_.Stop()) return doubt;

@@ -47,8 +47,15 @@ bool MaySpin() { return !os::restrictions.seccomp_filter.get(); }
 
 void Park(const ucontext_t& context) {
   const bool running = !arch::WasInSyscall(context) || this_host_thread.wants_to_run;
-  ParkedThread self{parked.load(), os::ThreadId(),    running, running ? os::CurrentCore() : -1,
-                    &context,      &this_host_thread, false};
+  ParkedThread self{.next = parked.load(),
+                    .id = os::ThreadId(),
+                    .was_running = running,
+                    .core = running ? os::CurrentCore() : -1,
+                    // The precise clock may need a system call, which a filter could forbid.
+                    .since = os::restrictions.seccomp_filter.get() ? 0 : os::Now(),
+                    .context = &context,
+                    .host = &this_host_thread,
+                    .released = false};
   do {
     if (self.next == &closed) {
       ++late_arrivals;

@@ -20,6 +20,7 @@ struct ParkedThread {
   int id;
   bool was_running;  // False if it was blocked in a system call.
   int core;          // The core that it was running on, or -1.
+  int64_t since;     // When it parked, or 0 if that is unknown.
   const ucontext_t* context;
   const HostThread* host;
   std::atomic<bool> released;

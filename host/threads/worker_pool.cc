@@ -16,6 +16,7 @@ void WorkerPool::Start(size_t cores) {
     worker.thread_pointer.set(nullptr);
     worker.calls = 0;
     if (!worker.thread.Start(Serve, &worker)) return;
+    worker.id = worker.thread.id();
   }
 }
 
@@ -37,21 +38,20 @@ void WorkerPool::RestartInSnapshot(size_t workers) {
   for (size_ = 1; size_ < wanted; ++size_) {
     Worker& worker = workers_[size_];
     worker.calls = 0;
-    if (worker.thread_pointer.get() == nullptr ||
-        clone(serve, At(AlignDown(worker.thread.stack().end, kCacheLineBytes)), kAsThread, &worker,
-              nullptr, worker.thread_pointer.get(), nullptr) < 0)
-      return;
+    if (worker.thread_pointer.get() == nullptr) return;
+    worker.id = clone(serve, At(AlignDown(worker.thread.stack().end, kCacheLineBytes)), kAsThread,
+                      &worker, nullptr, worker.thread_pointer.get(), nullptr);
+    if (worker.id < 0) return;
   }
 }
 
 void WorkerPool::Run(size_t workers, Job job) {
   job_ = &job;
   wanted_ = workers;
-  if (workers > 1) caller_core_.set(sched_getcpu());
   gate_ = kOpen;
   for (size_t number = 1; number < std::min(workers, size_); ++number) {
     ++workers_[number].calls;
-    os::Wake(workers_[number].calls);
+    os::WakeOnAnotherCore(workers_[number].id, workers_[number].calls);
   }
   job(0);
   for (uint32_t inside = gate_ &= ~kOpen; inside != 0; inside = gate_) os::Wait(gate_, inside);
@@ -73,7 +73,6 @@ void WorkerPool::Serve(void* argument) {
     while (worker.calls == seen) os::Wait(worker.calls, seen);
     seen = worker.calls;
     if (pool.stopping_) return;
-    os::LeaveCore(pool.caller_core_.get());
     uint32_t gate = pool.gate_;
     while ((gate & kOpen) != 0 && !pool.gate_.compare_exchange_weak(gate, gate + 1)) {
     }

@@ -39,6 +39,7 @@ class WorkerPool {
     WorkerPool* pool;
     size_t number;
     OwnThread thread;
+    int id = 0;  // In a snapshot, that of the thread which stands in for it.
     // Null until the worker is ready. Only a snapshot reads it, so there is no race.
     Relaxed<void*> thread_pointer{};
     std::atomic<uint32_t> calls = 0;
@@ -51,7 +52,6 @@ class WorkerPool {
   size_t size_ = 1;
   const Job* job_ = nullptr;
   size_t wanted_ = 0;             // Workers for that job.
-  Relaxed<int> caller_core_{-1};  // Where the kernel may well wake a worker, if no core is idle.
   // `gate_` is kOpen plus the number of workers in the job. All accesses are sequentially
   // consistent, so that no worker uses `job_` after Run has returned: a worker reads it only while
   // counted, and Run returns only once the gate is closed and empty.

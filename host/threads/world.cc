@@ -94,10 +94,18 @@ Doubt World::TryStop(int64_t patience) {
   return doubt;
 }
 
+int64_t World::PauseSoFar() const {
+  const int64_t now = os::Now();
+  int64_t first = now;
+  for (const auto* thread = stop_signal::FirstParked(); thread; thread = thread->next)
+    first = std::min(first, thread->since);
+  return now - std::max(first, stopped_at_);
+}
+
 void World::Resume() {
   AllocationBan::SetForProcess(false);
   // Record the pause first, since a thread that wakes may preempt this one.
-  pauses_.Add(os::Now() - stopped_at_);
+  pauses_.Add(PauseSoFar());
   stopping = 0;
   if (execs_in_progress != 0) os::Wake(stopping);
   released_ = stop_signal::ReleaseAll();

@@ -37,6 +37,9 @@ class World {
   // If it returns a doubt, the threads are running again.
   Doubt Stop();
   void Resume();
+  // The longest that this stop has held any thread. One that is yet to park, say because it is in
+  // a page fault, is not being held.
+  int64_t PauseSoFar() const;
   // The pauses since the last call, including those of stops that were given up.
   Pauses TakePauses() { return std::exchange(pauses_, {}); }
 
