@@ -129,6 +129,7 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
   // Under the lock, even a released span's record is still there.
   if (fate == Shard::Fate::kKept) return;
   harvest.reused = harvest.reused.Hull(memory);
+  harvest.were_filled &= !span.IsRoomyWith(span.grid.capacity - live_blocks - dead_blocks);
   if (std::exchange(span.armed, false)) harvest.armed = harvest.armed.Hull(memory);
 }
 
@@ -163,8 +164,10 @@ void Sweeper::Unprotect(const ManagedSpan& span, std::span<const uint64_t> dead)
 
 // Allocating from armed memory would take a fault on every card.
 void Sweeper::Disarm(Harvest& harvest) {
-  if (!harvest.armed.empty() && tracker_.is_open()) tracker_.Disarm(harvest.armed);
+  if (!harvest.armed.empty() && tracker_.is_open())
+    harvest.were_filled ? tracker_.DisarmResident(harvest.armed) : tracker_.Disarm(harvest.armed);
   harvest.reused = harvest.armed = {};
+  harvest.were_filled = true;
 }
 
 }  // namespace tidemark

@@ -128,4 +128,14 @@ void WriteTracker::Disarm(Range range) {
   faults_.Control(UFFDIO_WRITEPROTECT, &request);
 }
 
+// Disarm interrupts each of the host's running threads, to flush its TLB. A write fault does not,
+// and the kernel can take those for us.
+void WriteTracker::DisarmResident(Range range) {
+  constexpr int kPopulateWrite = 23;
+  constexpr size_t kMaxFaults = 24;
+  if (range.size() > kMaxFaults * os::PageBytes() || os::restrictions.new_seccomp_filter.get() ||
+      os::Call(SYS_madvise, range.start, range.size(), kPopulateWrite) != 0)
+    Disarm(range);
+}
+
 }  // namespace tidemark

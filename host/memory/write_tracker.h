@@ -37,6 +37,8 @@ class WriteTracker {
   // ExpectHostRegistrations.
   Doubt ListChanged(Range range, bool untracked, RangeVisitor visit) const;
   void Disarm(Range range);
+  // Quicker for a short range, but may make its untouched OS pages resident.
+  void DisarmResident(Range range);
 
   // A scan does not say whether a mapping is registered with our userfaultfd or the host's.
   // Checking costs a system call, so it is done only in stops, until EndFirstPass, and always once
