@@ -144,6 +144,9 @@ class ReadsIntoOrProtectsMemory(HazardTest):
 
 
 class ConfinesItself(HazardTest):
+    def test_waiting_for_its_only_thread_is_no_pause(self):
+        self.check("NeverAnswerStops", [UNVERIFIED])
+
     def test_closes_every_descriptor(self):
         self.check("CloseEveryDescriptor", EVERY_MODE)
 

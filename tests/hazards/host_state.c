@@ -38,6 +38,15 @@ SCENARIO(KeepInternalSignalsBlocked) {
   CHECK(after == internal);
 }
 
+SCENARIO(NeverAnswerStops) {
+  const uint64_t stop_signal = UINT64_C(1) << 32;
+  syscall(SYS_rt_sigprocmask, SIG_BLOCK, &stop_signal, NULL, sizeof stop_signal);
+  tidemark_stats stats;
+  CHECK(!TryCollect() && tidemark_stats_get(&stats, sizeof stats) == 0);
+  CHECK(stats.cancelled_cycles != 0 && stats.pause_max_us == 0);
+  _exit(0);
+}
+
 // As daemons do: the title may take all from the first argument to the end of the last variable.
 SCENARIO(SetTitle) {
   char** last = environ;

@@ -82,7 +82,13 @@ static void NothingLive(void) {
   for (int made = 0; made < kMiB; ++made) tidemark_alloc(region, 100);
 }
 
-// Keeps 32 MiB, and replaces it so that every span gets survivors. Prints the peak in MiB.
+static void PrintPeakMib(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  printf("%ld\n", usage.ru_maxrss >> 10);
+}
+
+// Keeps 32 MiB, and replaces it so that every span gets survivors.
 static void ScatteredSurvivors(void) {
   enum { kKept = kMiB / 4, kBytes = 120 };
   long** kept = tidemark_alloc(region, kKept * sizeof *kept);
@@ -94,9 +100,21 @@ static void ScatteredSurvivors(void) {
     *block = index + 1;
     kept[index] = block;
   }
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  printf("%ld\n", usage.ru_maxrss >> 10);
+  PrintPeakMib();
+}
+
+// Each region has one small block, in a span whose other OS pages were never touched.
+static void BarelyUsedSpans(void) {
+  enum { kRegions = 1000 };
+  static void* volatile kept[kRegions + 1];
+  kept[kRegions] = memset(tidemark_alloc(region, 2L * kMiB), 1, 2L * kMiB);  // Too much for a stop.
+  for (int i = 0; i < kRegions; ++i) {
+    kept[i] = tidemark_alloc(tidemark_region_register("small", 0, 0), 16);
+    *(char*)kept[i] = 1;
+  }
+  PrintPeakMib();
+  for (int i = 0; i < 3; ++i) tidemark_collect();
+  PrintPeakMib();
 }
 
 static void OneCycle(void) {}
@@ -110,6 +128,7 @@ int main(int count, char** arguments) {
                {"owned_elsewhere", OwnedElsewhere},
                {"nothing_live", NothingLive},
                {"scattered_survivors", ScatteredSurvivors},
+               {"barely_used_spans", BarelyUsedSpans},
                {"one_cycle", OneCycle},
                {"files_left_to_finalizers", FilesLeftToFinalizers},
                {"files_beside_others_in_use", FilesBesideOthersInUse},

@@ -43,6 +43,10 @@ class PacingTest(ProgramTest):
     def test_snapshots_do_not_spread_survivors_over_ever_more_spans(self):
         self.assertLess(int(self.run_load("scattered_survivors", "marking=snapshot").stdout), 200)
 
+    def test_cycles_leave_the_untouched_part_of_a_span_alone(self):
+        before, after = map(int, self.run_load("barely_used_spans").stdout.split())
+        self.assertLess(after - before, 20)
+
     @unittest.skipIf(len(os.sched_getaffinity(0)) == 1, "there is only one core")
     def test_a_snapshot_starts_workers(self):
         trace = self.run_load("one_cycle", "marking=snapshot",
