@@ -48,7 +48,7 @@ Span* Arena::NewBigSpan(size_t bytes, size_t alignment, Backing backing) {
 bool Arena::Release(Span& span) {
   Page& page = *span.page;
   const size_t first = span.first_segment, count = span.segments;
-  span.has_class() ? os::RemoveGuards(MemoryOf(span)) : os::MakeUsable(MemoryOf(span));
+  span.has_class() ? os::RemoveGuards(MemoryOf(span)) : pages_.MakeUsable(MemoryOf(span));
   Unpublish(span);
   if (page.type == PageType::kLarge) {
     pages_.space.Release(page.memory, /*dirty=*/true);
@@ -83,7 +83,7 @@ bool Arena::Resize(Span& span, size_t bytes) {
   bytes = AlignUp(bytes, kBigBlockStep);
   ForgetDirtyTail(span);
   const bool shrinks = bytes < span.grid.block_bytes;
-  if (shrinks) os::MakeUsable({span.grid.start + bytes, MemoryOf(span).end});
+  if (shrinks) pages_.MakeUsable({span.grid.start + bytes, MemoryOf(span).end});
   const bool resized =
       span.page->type == PageType::kLarge ? ResizeLarge(span, bytes) : ResizeMedium(span, bytes);
   if (resized) pages_.CountSpanBytes(bytes - std::exchange(span.grid.block_bytes, bytes));

@@ -90,7 +90,7 @@ class Heap {
   // is released.
   bool MayKeepBigSpans() const {
     return !pages_.counts_span_bytes && !os::restrictions.guard_regions.get() &&
-           !os::restrictions.protects_blocks.get();
+           !pages_.may_be_protected.get();
   }
   void NoteLender(size_t size_class, ThreadHeap* lender) {
     if (lenders_[size_class] != lender) lenders_[size_class] = lender;

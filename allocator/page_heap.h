@@ -45,6 +45,12 @@ struct PageHeap {
   }
   void SetHoldsSpans(bool holds) { holding_process.set(holds ? os::ProcessId() : 0); }
 
+  // glibc unmaps a big block, so the host may free one that it has guarded or protected.
+  void MakeUsable(Range memory) const {
+    os::RemoveGuards(memory);
+    if (may_be_protected.get()) os::RemoveProtection(memory);
+  }
+
   // `change` may have wrapped around, to subtract.
   void CountSpanBytes(size_t change) {
     if (counts_span_bytes) span_bytes.add(change);
@@ -63,6 +69,7 @@ struct PageHeap {
   DirtyBudget budget;
   // Such a heap goes to more trouble to keep resident memory low, as by DirtyBudget::ToExchange.
   bool is_for_malloc = false;
+  Relaxed<bool> may_be_protected;  // The host has called mprotect on one of its blocks.
   // The sum over all arenas. Each may have up to 1 MiB more that it has not reported.
   Relaxed<size_t> dirty_segment_bytes;
   // The bytes of all spans' blocks, allocated or not. Counting must begin before the first span.

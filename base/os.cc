@@ -12,7 +12,6 @@
 #include <cstring>
 #include <ctime>
 
-#include "absl/functional/function_ref.h"
 #include "base/bits.h"
 #include "base/critical_section.h"
 #include "base/text.h"
@@ -86,39 +85,49 @@ CoreSet Only(int core) {
   return cores;
 }
 
-// Keeps a thread off `cores` for the time of `meanwhile`. Zero stands for the calling thread.
-void MoveOff(int thread_id, const CoreSet& cores, absl::FunctionRef<void()> meanwhile) {
-  CoreSet allowed{}, others{}, afterwards{};
-  Call(SYS_sched_getaffinity, thread_id, sizeof(allowed), allowed.data());
-  for (size_t word = 0; word < cores.size(); ++word) others[word] = allowed[word] & ~cores[word];
-  if (others == CoreSet{}) return meanwhile();
-  Call(SYS_sched_setaffinity, thread_id, sizeof(others), others.data());
-  meanwhile();
-  // This thread may have waited long for a core, and someone else set a new mask in that time.
-  Call(SYS_sched_getaffinity, thread_id, sizeof(afterwards), afterwards.data());
-  if (afterwards == others) Call(SYS_sched_setaffinity, thread_id, sizeof(allowed), allowed.data());
+}  // namespace
+
+void Detour::Begin(int thread_id, const CoreSet& cores) {
+  ++threads_moving;
+  allowed_ = {};
+  if (!restrictions.seccomp_filter.get())
+    Call(SYS_sched_getaffinity, thread_id, sizeof(allowed_), allowed_.data());
+  for (size_t word = 0; word < cores.size(); ++word) others_[word] = allowed_[word] & ~cores[word];
+  if (others_ != CoreSet{} &&
+      Call(SYS_sched_setaffinity, thread_id, sizeof(others_), others_.data()) == 0) {
+    is_under_way_ = true;
+  } else {
+    --threads_moving;
+  }
 }
 
-}  // namespace
+void Detour::AvoidCallersCore(int thread_id) {
+  if (is_under_way_ || restrictions.seccomp_filter.get()) return;
+  if (const int core = sched_getcpu(); core >= 0) Begin(thread_id, Only(core));
+}
+
+void Detour::End() {
+  if (!is_under_way_) return;
+  // The thread may have waited long for another core, and been given a new mask meanwhile.
+  CoreSet now{};
+  Call(SYS_sched_getaffinity, 0, sizeof(now), now.data());
+  if (now == others_) Call(SYS_sched_setaffinity, 0, sizeof(allowed_), allowed_.data());
+  is_under_way_ = false;
+  --threads_moving;
+}
 
 void LeaveCores(const CoreSet& cores) {
   if (restrictions.seccomp_filter.get()) return;
-  ++threads_moving;
-  if (const int core = CurrentCore();
-      core >= 0 && (cores[core / kWordBits % cores.size()] & BitAt(core)) != 0)
-    MoveOff(0, cores, [] {});
-  --threads_moving;
+  if (const int core = sched_getcpu();
+      core < 0 || (cores[core / kWordBits % cores.size()] & BitAt(core)) == 0)
+    return;
+  Detour detour;
+  detour.Begin(0, cores);
+  detour.End();
 }
 
 void LeaveCore(int core) {
-  if (core >= 0 && core == sched_getcpu()) LeaveCores(Only(core));
-}
-
-void WakeOnAnotherCore(int thread_id, std::atomic<uint32_t>& word) {
-  ++threads_moving;
-  const int core = CurrentCore();
-  core >= 0 ? MoveOff(thread_id, Only(core), [&] { Wake(word); }) : Wake(word);
-  --threads_moving;
+  if (core >= 0) LeaveCores(Only(core));
 }
 
 void NoteNewFilter() {
@@ -191,9 +200,7 @@ void RemoveGuards(Range range) {
   if (!pages.empty()) Call(SYS_madvise, pages.start, pages.size(), kGuardRemove);
 }
 
-void MakeUsable(Range range) {
-  RemoveGuards(range);
-  if (!restrictions.protects_blocks.get()) return;
+void RemoveProtection(Range range) {
   const Range pages = range.Inward(PageBytes());
   if (!pages.empty()) Call(SYS_mprotect, pages.start, pages.size(), PROT_READ | PROT_WRITE);
 }

@@ -59,9 +59,23 @@ int CurrentCore();   // -1 if that is unknown.
 void LeaveCores(const CoreSet& cores);
 // The same for one core, or for none if it is negative. It makes no system call unless it moves.
 void LeaveCore(int core);
-// Wakes a thread of ours that waits on `word`. If no core is idle, the kernel would often queue it
-// behind the caller.
-void WakeOnAnotherCore(int thread_id, std::atomic<uint32_t>& word);
+
+// Keeps a thread of ours off some cores, until it calls End. No other thread could be sure of the
+// right to undo that, since the host may change its user meanwhile.
+class Detour {
+ public:
+  void Begin(int thread_id, const CoreSet& cores);  // Zero stands for the calling thread.
+  // Call before waking the thread. With no idle core, the kernel would often queue it behind the
+  // caller.
+  void AvoidCallersCore(int thread_id);
+  void End();
+
+ private:
+  // Sequentially consistent: Begin must not write the sets while End reads them.
+  std::atomic<bool> is_under_way_ = false;
+  CoreSet allowed_{}, others_{};
+};
+
 void Sleep(int64_t nanoseconds);
 void Yield();
 
@@ -73,11 +87,10 @@ struct Restrictions {
   // It was installed after the library started, and so may forbid calls that have worked before.
   Relaxed<bool> new_seccomp_filter;
   Relaxed<bool> no_rdtsc;
-  Relaxed<bool> guard_regions;    // By MADV_GUARD_INSTALL. No list of mappings shows them.
-  Relaxed<bool> protects_blocks;  // It has called mprotect on one of the heaps.
+  Relaxed<bool> guard_regions;  // By MADV_GUARD_INSTALL. No list of mappings shows them.
 };
 inline constinit Restrictions restrictions;
-// Call before the host installs a filter. It waits for our threads that are changing cores.
+// Call before the host installs a filter. It waits for our threads that are on a Detour.
 void NoteNewFilter();
 
 inline constexpr uint64_t kAllSignals = ~uint64_t{0};
@@ -101,8 +114,7 @@ bool Unmap(Range range);
 void Purge(Range range);
 // Removes any guard regions that the host installed in `range`, before the memory is reused.
 void RemoveGuards(Range range);
-// Removes protection too: glibc unmaps a big block, so the host may free one that it has protected.
-void MakeUsable(Range range);
+void RemoveProtection(Range range);  // Of the OS pages that lie wholly inside.
 bool IsReadable(uintptr_t word);
 // Whether the four bytes there can be read, and are not all zero.
 bool IsNonzero(uintptr_t address);

@@ -175,7 +175,7 @@ void* Collector::AllocateAfterCycles(Mutator& mutator, Region& region, const Sha
 
 void Collector::Free(ManagedBlock block) {
   ManagedSpan& span = *block.span;
-  os::MakeUsable(block.range());
+  heap_.pages().MakeUsable(block.range());
   Locked locked(span.shard->lock());
   if (span.watched.get()) process_.registry.OnFreed(block.range());
   if (span.attachments != nullptr) references_.OnFreed(block);

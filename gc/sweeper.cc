@@ -129,7 +129,8 @@ void Sweeper::SweepSpan(ManagedSpan& span, Cycle cycle, SweepObserver* observer,
   // Under the lock, even a released span's record is still there.
   if (fate == Shard::Fate::kKept) return;
   harvest.reused = harvest.reused.Hull(memory);
-  harvest.were_filled &= !span.IsRoomyWith(span.grid.capacity - live_blocks - dead_blocks);
+  harvest.were_filled &= span.grid.block_bytes <= os::PageBytes() &&
+                         !span.IsRoomyWith(span.grid.capacity - live_blocks - dead_blocks);
   if (std::exchange(span.armed, false)) harvest.armed = harvest.armed.Hull(memory);
 }
 

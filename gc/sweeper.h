@@ -49,7 +49,7 @@ class Sweeper {
     // Adjacent spans that will be allocated from, and the part from the first to the last armed
     // one.
     Range reused{}, armed{};
-    bool were_filled = true;  // All of them, so that they are probably resident.
+    bool were_filled = true;  // All of them, and with small blocks: so they are probably resident.
     size_t blocks = 0, bytes = 0, pages = 0;
   };
 

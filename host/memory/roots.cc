@@ -81,7 +81,7 @@ std::span<const RootRegistry::Entry> Roots::RegisteredIn(Range range) const {
 // there is no sign of a fiber's stack nested in it.
 void Roots::NoteDeadStack(const StoppedThread& thread) {
   const Mapping* mapping = map_.Find(thread.lowest_live);
-  if (mapping == nullptr || !mapping->may_hold_roots || thread.on_signal_stack) return;
+  if (mapping == nullptr || !mapping->may_hold_roots || thread.may_be_on_signal_stack) return;
   // A host that switches stacks by hand declares them by registering them as roots.
   for (const RootRegistry::Entry& entry :
        RegisteredIn(Range::Sized(thread.lowest_live + arch::kRedZoneBytes, 1))) {

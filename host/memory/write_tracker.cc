@@ -133,7 +133,7 @@ void WriteTracker::Disarm(Range range) {
 void WriteTracker::DisarmResident(Range range) {
   constexpr int kPopulateWrite = 23;
   constexpr size_t kMaxFaults = 24;
-  if (range.size() > kMaxFaults * os::PageBytes() || os::restrictions.new_seccomp_filter.get() ||
+  if (range.size() > kMaxFaults * os::PageBytes() || os::restrictions.seccomp_filter.get() ||
       os::Call(SYS_madvise, range.start, range.size(), kPopulateWrite) != 0)
     Disarm(range);
 }

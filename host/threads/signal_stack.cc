@@ -76,10 +76,11 @@ int SignalStack::Exchange(const stack_t* wanted, stack_t* old) {
 void SignalStack::Settle(const stack_t& of_host, bool is_temporary) {
   const size_t room = IsSet(of_host) ? of_host.ss_size : 0;
   const size_t for_stop = FrameBytes() + kStopHandlerBytes;
-  const bool may_be_dead = !is_temporary && (of_host.ss_flags & kAutoDisarm) == 0 &&
-                           room <= kSignalStackBytes &&
-                           this_host_thread.stack.Contains(AddressOf(of_host.ss_sp));
+  const bool is_local = room != 0 && this_host_thread.stack.Contains(AddressOf(of_host.ss_sp));
+  const bool may_be_dead = is_local && !is_temporary && (of_host.ss_flags & kAutoDisarm) == 0 &&
+                           room <= kSignalStackBytes;
   const bool displaces = (room < for_stop || may_be_dead) && !own_.empty();
+  was_ever_local_ |= is_local && !displaces;
   if (room != 0)
     host_handlers::NoteSignalStack(!displaces &&
                                    room < FrameBytes() + kHostHandlerBytes + for_stop);

@@ -34,6 +34,9 @@ class SignalStack {
   void Provide();
   void Withdraw();
   Range own() const { return own_; }
+  // Whether the kernel has had a local array as the signal stack. The thread may then run there,
+  // above its live frames, even when the kernel no longer says so.
+  bool was_ever_local() const { return was_ever_local_; }
   // sigaltstack, as the host sees it. Returns 0 or an errno.
   int Exchange(const stack_t* wanted, stack_t* old);
   // Whether a jump from here to `target` would leave a handler that blocks stops.
@@ -68,6 +71,7 @@ class SignalStack {
   Range in_kernel_;      // The signal stack that the kernel has: ours or the host's.
   stack_t displaced_{};  // What the host has set, while the kernel has ours.
   uint32_t late_stops_seen_ = 0;
+  bool was_ever_local_ = false;
 };
 
 }  // namespace tidemark

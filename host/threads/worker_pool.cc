@@ -14,6 +14,7 @@ void WorkerPool::Start(size_t cores) {
     worker.pool = this;
     worker.number = size_;
     worker.thread_pointer.set(nullptr);
+    worker.detour = nullptr;
     worker.calls = 0;
     if (!worker.thread.Start(Serve, &worker)) return;
     worker.id = worker.thread.id();
@@ -38,6 +39,7 @@ void WorkerPool::RestartInSnapshot(size_t workers) {
   for (size_ = 1; size_ < wanted; ++size_) {
     Worker& worker = workers_[size_];
     worker.calls = 0;
+    worker.detour = nullptr;
     if (worker.thread_pointer.get() == nullptr) return;
     worker.id = clone(serve, At(AlignDown(worker.thread.stack().end, kCacheLineBytes)), kAsThread,
                       &worker, nullptr, worker.thread_pointer.get(), nullptr);
@@ -50,8 +52,10 @@ void WorkerPool::Run(size_t workers, Job job) {
   wanted_ = workers;
   gate_ = kOpen;
   for (size_t number = 1; number < std::min(workers, size_); ++number) {
-    ++workers_[number].calls;
-    os::WakeOnAnotherCore(workers_[number].id, workers_[number].calls);
+    Worker& worker = workers_[number];
+    if (os::Detour* detour = worker.detour) detour->AvoidCallersCore(worker.id);
+    ++worker.calls;
+    os::Wake(worker.calls);
   }
   job(0);
   for (uint32_t inside = gate_ &= ~kOpen; inside != 0; inside = gate_) os::Wait(gate_, inside);
@@ -69,9 +73,12 @@ void WorkerPool::Serve(void* argument) {
   Worker& worker = *static_cast<Worker*>(argument);
   WorkerPool& pool = *worker.pool;
   worker.thread_pointer.set(__builtin_thread_pointer());
+  os::Detour detour;
+  worker.detour = &detour;
   for (uint32_t seen = 0;;) {
     while (worker.calls == seen) os::Wait(worker.calls, seen);
     seen = worker.calls;
+    detour.End();
     if (pool.stopping_) return;
     uint32_t gate = pool.gate_;
     while ((gate & kOpen) != 0 && !pool.gate_.compare_exchange_weak(gate, gate + 1)) {

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "base/os.h"
 #include "base/relaxed.h"
 #include "host/threads/own_thread.h"
 
@@ -42,6 +43,8 @@ class WorkerPool {
     int id = 0;  // In a snapshot, that of the thread which stands in for it.
     // Null until the worker is ready. Only a snapshot reads it, so there is no race.
     Relaxed<void*> thread_pointer{};
+    // On the worker's stack. Sequentially consistent, so that Run cannot see it half constructed.
+    std::atomic<os::Detour*> detour = nullptr;
     std::atomic<uint32_t> calls = 0;
   };
   static constexpr uint32_t kOpen = 1U << 31;
@@ -51,7 +54,7 @@ class WorkerPool {
   std::array<Worker, kMaxWorkers> workers_{};
   size_t size_ = 1;
   const Job* job_ = nullptr;
-  size_t wanted_ = 0;             // Workers for that job.
+  size_t wanted_ = 0;  // Workers for that job.
   // `gate_` is kOpen plus the number of workers in the job. All accesses are sequentially
   // consistent, so that no worker uses `job_` after Run has returned: a worker reads it only while
   // counted, and Run returns only once the gate is closed and empty.

@@ -105,7 +105,7 @@ int64_t World::PauseSoFar() const {
 void World::Resume() {
   AllocationBan::SetForProcess(false);
   // Record the pause first, since a thread that wakes may preempt this one.
-  pauses_.Add(PauseSoFar());
+  if (stop_signal::FirstParked() != nullptr) pauses_.Add(PauseSoFar());
   stopping = 0;
   if (execs_in_progress != 0) os::Wake(stopping);
   released_ = stop_signal::ReleaseAll();
@@ -229,9 +229,10 @@ void World::Record(const ParkedThread& thread) {
   registers_.PushBack(AddressOf(context.uc_stack.ss_sp));
   const Range signal_stack =
       Range::Sized(AddressOf(context.uc_stack.ss_sp), context.uc_stack.ss_size);
-  threads_.PushBack({thread.id, lowest_live, thread.host->stack,
-                     signal_stack.Contains(stack_pointer), registers_.size(),
-                     AddressOf(thread.host)});
+  threads_.PushBack(
+      {thread.id, lowest_live, thread.host->stack,
+       signal_stack.Contains(stack_pointer) || thread.host->signal_stack.was_ever_local(),
+       registers_.size(), AddressOf(thread.host)});
 }
 
 }  // namespace tidemark

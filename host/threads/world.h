@@ -18,7 +18,7 @@ struct StoppedThread {
   int id;
   uintptr_t lowest_live;  // The lowest live address of the stack that it is running on.
   Range own_stack;        // Empty if unknown.
-  bool on_signal_stack;
+  bool may_be_on_signal_stack;
   size_t registers_end;         // Its registers follow the previous thread's in World::registers.
   uintptr_t thread_local_word;  // An address in its thread-local storage.
 };
@@ -38,7 +38,7 @@ class World {
   Doubt Stop();
   void Resume();
   // The longest that this stop has held any thread. One that is yet to park, say because it is in
-  // a page fault, is not being held.
+  // a page fault, is not being held. Under a seccomp filter, this counts from the signal.
   int64_t PauseSoFar() const;
   // The pauses since the last call, including those of stops that were given up.
   Pauses TakePauses() { return std::exchange(pauses_, {}); }

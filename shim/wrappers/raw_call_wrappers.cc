@@ -116,12 +116,11 @@ TIDEMARK_EXPORT int prctl(int operation, ...) noexcept {
 }
 
 TIDEMARK_EXPORT int mprotect(void* address, size_t bytes, int protection) noexcept {
-  const Runtime& runtime = Runtime::Existing();
-  Collector* collector = runtime.collector;
-  if (runtime.heap.SpanOf(address) != nullptr ||
-      (collector != nullptr &&
-       collector->heap().pages().space.extent().Contains(AddressOf(address))))
-    os::restrictions.protects_blocks.set(true);
+  Runtime& runtime = Runtime::Existing();
+  if (runtime.heap.SpanOf(address) != nullptr) runtime.heap.pages().may_be_protected.set(true);
+  if (Collector* collector = runtime.collector;
+      collector != nullptr && collector->heap().pages().table.Find(AddressOf(address)) != nullptr)
+    collector->heap().pages().may_be_protected.set(true);
   return TIDEMARK_NEXT(mprotect)(address, bytes, protection);
 }
 

@@ -224,14 +224,24 @@ SCENARIO(LeaveDeadFrameAsSignalStack) {
 
 static char* volatile handlers_frame;
 
-static void NoteFrame(UNUSED int signal) { handlers_frame = __builtin_frame_address(0); }
+static void CollectInHandler(UNUSED int signal) {
+  handlers_frame = __builtin_frame_address(0);
+  CollectThrice();
+}
+
+static NOINLINE void HoldAndRaise(void) {
+  Witness* volatile witness = NewWitness();
+  WipeDeadStack();
+  raise(SIGUSR1);
+  FreeWitness(witness);
+}
 
 // Coroutines that switch away inside a handler each need their frame to stay where they put it.
 SCENARIO(HandleOnLocalArrayThatDisarms) {
   char array[64 * KIB];
   CHECK(sigaltstack(&(stack_t){array, (int)kAutoDisarm, sizeof array}, NULL) == 0);
-  HandleOnSignalStack(SIGUSR1, NoteFrame, 0);
-  raise(SIGUSR1);
+  HandleOnSignalStack(SIGUSR1, CollectInHandler, 0);
+  HoldAndRaise();
   CHECK((uintptr_t)handlers_frame - (uintptr_t)array < sizeof array);
   CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
 }

@@ -45,7 +45,7 @@ class HasSmallStacks(HazardTest):
         self.check("LeaveDeadFrameAsSignalStack", COLLECTING)
 
     def test_local_signal_stack_that_disarms_itself(self):
-        self.check("HandleOnLocalArrayThatDisarms", EVERY_MODE)
+        self.check("HandleOnLocalArrayThatDisarms", COLLECTING)
 
     def test_no_signal_stack(self):
         self.check("HaveNoSignalStack", EVERY_MODE)

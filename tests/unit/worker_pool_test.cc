@@ -27,13 +27,15 @@ TEST(WorkerPoolTest, AWorkerThatIsLateForOneJobStaysOutOfANarrowerOne) {
 TEST(WorkerPoolTest, AWorkerMayUseEveryCoreAgainOnceItIsAwake) {
   WorkerPool pool;
   pool.Start(2);
-  std::atomic<bool> is_awake = false;
   std::atomic<size_t> cores = 0;
-  pool.Run(2, [&](size_t worker) {
-    if (worker == 0) is_awake = true;
-    while (worker == 0 ? cores == 0 : !is_awake) os::Yield();
-    if (worker != 0) cores = os::CoreCount();
-  });
+  // The first job may come before the worker is ready to be moved.
+  for (int job = 0; job < 2; ++job) {
+    cores = 0;
+    pool.Run(2, [&](size_t worker) {
+      if (worker != 0) cores = os::CoreCount();
+      while (cores == 0) os::Yield();
+    });
+  }
   pool.Stop();
   EXPECT_EQ(cores, os::CoreCount());
 }
