@@ -91,7 +91,15 @@ bool Mutator::TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_
     return false;
   }
   unpaced_bytes_ += granted;
-  cursor = {0, 0, 0, block_bytes, span, 0, granted / block_bytes, zeroed};
+  cursor = {0,
+            0,
+            0,
+            block_bytes,
+            span,
+            0,
+            granted / block_bytes,
+            zeroed,
+            in_demand ? uint32_t{kRunBytes} : 0};
   return true;
 }
 

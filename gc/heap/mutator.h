@@ -38,7 +38,7 @@ class Mutator {
     if (AddressOf(block) >= cursor.end) [[unlikely]] {
       return nullptr;
     }
-    __builtin_prefetch(static_cast<char*>(block) + kRunBytes, 1);
+    __builtin_prefetch(static_cast<char*>(block) + cursor.prefetch_offset, 1);
     return block;
   }
 
@@ -80,6 +80,9 @@ class Mutator {
     size_t search_from;
     size_t quota;  // Blocks that are counted against the limit, and not yet in a run.
     bool zeroed;   // Free blocks from `search_from` on are already zero.
+    // The next run, once the cursor has filled a span. Before that, its OS page is probably not
+    // mapped yet, and each prefetch would walk the page tables in vain.
+    uint32_t prefetch_offset;
   };
 
   static void* Advance(Cursor& cursor) {
