@@ -34,13 +34,13 @@ static void Note(int64_t time) {
   if (++calls % 4096 == 0) LookAtTidemark();
 }
 
-// None of them takes more than three words.
+// None of them takes more than five words.
 #define TIMED(name)                                                        \
-  void* name(void* first, void* second, void* third) {                     \
-    static void* (*volatile next)(void*, void*, void*);                    \
+  void* name(void* a, void* b, void* c, void* d, void* e) {                \
+    static void* (*volatile next)(void*, void*, void*, void*, void*);      \
     if (next == NULL) next = (__typeof__(&(name)))dlsym(RTLD_NEXT, #name); \
     const int64_t start = Now();                                           \
-    void* result = next(first, second, third);                             \
+    void* result = next(a, b, c, d, e);                                    \
     Note(Now() - start);                                                   \
     return result;                                                         \
   }
@@ -57,6 +57,9 @@ TIMED(GC_realloc)
 TIMED(GC_strdup)
 TIMED(GC_strndup)
 TIMED(GC_gcollect)
+TIMED(GC_general_register_disappearing_link)
+TIMED(GC_register_finalizer)
+TIMED(GC_register_finalizer_no_order)
 
 __attribute__((destructor)) static void Print(void) {
   LookAtTidemark();
