@@ -77,7 +77,9 @@ class Process:
             said = self._read("stderr") or self._read("stdout")
             raise RunFailed(f"`{shlex.join(self._command.words())}` {cause}: {said[-500:]}")
         peak_kib, user_s, system_s = map(float, self._read("usage").split())
-        metrics = {"time_s": elapsed, "cpu_s": user_s + system_s, "peak_mib": peak_kib / 1024,
+        # GNU time rounds down to 10 ms, and a ratio needs more than zero.
+        cpu_s = max(user_s + system_s, 0.01)
+        metrics = {"time_s": elapsed, "cpu_s": cpu_s, "peak_mib": peak_kib / 1024,
                    "stolen_ms": machine.stolen_ms() - self._stolen_ms}
         output = []
         for line in self._read("stdout").splitlines():
