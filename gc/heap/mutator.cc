@@ -91,15 +91,15 @@ bool Mutator::TakeSpan(Cursor& cursor, Region& region, const Shape& shape, size_
     return false;
   }
   unpaced_bytes_ += granted;
-  cursor = {0,
-            0,
-            0,
-            block_bytes,
-            span,
-            0,
-            granted / block_bytes,
-            zeroed,
-            in_demand ? uint32_t{kRunBytes} : 0};
+  cursor = {.key = 0,
+            .next = 0,
+            .end = 0,
+            .block_bytes = block_bytes,
+            .span = span,
+            .search_from = 0,
+            .quota = granted / block_bytes,
+            .zeroed = zeroed,
+            .prefetch_offset = in_demand ? uint32_t{kRunBytes} : 0};
   return true;
 }
 

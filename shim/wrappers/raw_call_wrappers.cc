@@ -119,7 +119,7 @@ TIDEMARK_EXPORT int mprotect(void* address, size_t bytes, int protection) noexce
   Runtime& runtime = Runtime::Existing();
   if (runtime.heap.SpanOf(address) != nullptr) runtime.heap.pages().may_be_protected.set(true);
   if (Collector* collector = runtime.collector;
-      collector != nullptr && collector->heap().pages().table.Find(AddressOf(address)) != nullptr)
+      collector != nullptr && collector->heap().SpanAt(AddressOf(address)) != nullptr)
     collector->heap().pages().may_be_protected.set(true);
   return TIDEMARK_NEXT(mprotect)(address, bytes, protection);
 }
